@@ -1,0 +1,33 @@
+PYTHON ?= python3
+SWEEP ?= sweeps/paper.toml
+BIN := .venv/bin
+
+.PHONY: sweep test test-slurm lint bench
+
+sweep: .venv/has-base
+	$(BIN)/gibbsga run "$(SWEEP)" $(if $(CLUSTER),--cluster "$(CLUSTER)")
+
+test: .venv/has-test
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-slurm: .venv/has-test
+	tests/slurm/with-slurm $(BIN)/pytest -m slurm tests/slurm
+
+lint: .venv/has-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/has-bench
+	$(BIN)/python benchmarks/run.py $(ONLY)
+
+.venv/has-base: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gibbsga needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable .
+	@touch $@
+
+.venv/has-%: .venv/has-base
+	$(BIN)/python -m pip install --quiet --editable ".[$*]"
+	@touch $@

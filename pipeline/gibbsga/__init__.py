@@ -1,0 +1,1 @@
+"""A thermometer for genetic algorithms on spin glasses."""

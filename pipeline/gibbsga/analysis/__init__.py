@@ -1,0 +1,1 @@
+"""From runs to averages, fits, tables, figures and the report."""

@@ -1,0 +1,1 @@
+"""Getting a sweep computed: tasks, clusters and the driver that feeds them."""

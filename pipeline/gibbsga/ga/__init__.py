@@ -1,0 +1,1 @@
+"""The compiled genetic algorithm. It knows nothing of files or clusters."""

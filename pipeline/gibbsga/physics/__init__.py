@@ -1,0 +1,1 @@
+"""Models, Gibbs curves, ground states and the learner: arrays in, arrays out."""
