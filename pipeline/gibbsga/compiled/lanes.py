@@ -5,20 +5,17 @@ LLVM's own vectoriser does not find the masked additions that a packed genome ca
 Lanes wrap around on overflow; `lane_total` widens first.
 """
 
-import math
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
-from numpy.typing import DTypeLike, NDArray
 
 from gibbsga.compiled.bits import WORD, instruction
 
-_CACHE_LINE = 64
 _VECTOR = ir.VectorType(ir.IntType(32), WORD)
+_MASK = ir.VectorType(ir.IntType(1), WORD)
 _ZERO = ir.Constant(_VECTOR, None)
 
 
@@ -33,14 +30,6 @@ class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
 
 register_model(_LanesType)(_LanesModel)
 _LANES = _LanesType("Lanes")
-
-
-def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Zeros that start on a cache line: a vector that straddles two loads at half the speed."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + _CACHE_LINE, np.uint8)
-    start = -raw.ctypes.data % _CACHE_LINE
-    return raw[start : start + size].view(dtype).reshape(shape)
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -92,7 +81,13 @@ def multiply_lanes(builder: Any, left: Any, right: Any) -> Any:
 @instruction(_LANES, _LANES, types.int64)
 def keep_lanes(builder: Any, lanes: Any, mask: Any) -> Any:
     """The lanes whose bit is set in `mask`, and zero in the others."""
-    return builder.select(builder.bitcast(mask, ir.VectorType(ir.IntType(1), WORD)), lanes, _ZERO)
+    return builder.select(builder.bitcast(mask, _MASK), lanes, _ZERO)
+
+
+@instruction(_LANES, _LANES, types.int64)
+def negate_lanes(builder: Any, lanes: Any, mask: Any) -> Any:
+    """The lanes with their sign changed where `mask` has a bit set."""
+    return builder.select(builder.bitcast(mask, _MASK), builder.sub(_ZERO, lanes), lanes)
 
 
 def _reduce(builder: Any, vector: Any) -> Any:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.errors import InputError
 
 # Kernels hold a spin's local field in 32 bits.
@@ -22,6 +23,7 @@ LARGEST_FIELD = 2**31 - 1
 _LARGEST_ROUNDED = 2**23 - 1
 # A median coupling spans at least this many steps of the grid, or the instance is refused.
 _COARSEST_GRID = 2**10
+_DENSE_ENTRIES_PER_EDGE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,21 @@ class Instance:
             and not self.fields.any()
         )
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether a vector sum over a whole row of the matrix beats following the edges."""
+        return self.n**2 < _DENSE_ENTRIES_PER_EDGE * len(self.weights)
+
+    @property
+    def aligned_energy(self) -> int:
+        """The integer energy with every spin up."""
+        return -int(self.weights.sum(dtype=np.int64) + self.fields.sum(dtype=np.int64))
+
+    @property
+    def addable_couplings(self) -> int:
+        """How many couplings or fields are sure to add up in 32 bits."""
+        return LARGEST_FIELD // int(np.abs(np.concatenate([self.weights, self.fields])).max())
+
     @functools.cached_property
     def checksum(self) -> str:
         """Identifies the integer couplings, so it is the same in any units."""
@@ -66,6 +83,22 @@ class Instance:
         """The integer couplings as a symmetric matrix."""
         upper = sparse.coo_array((self.weights, (self.first, self.second)), (self.n, self.n))
         return (upper + upper.T).tocsr()
+
+    @functools.cached_property
+    def adjacency(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.int32]]:
+        """Compressed rows: where each spin's edges start, their other ends, and their weights."""
+        matrix = self.matrix()
+        return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
+
+    @functools.cached_property
+    def padded_matrix(self) -> NDArray[np.int32]:
+        """The dense matrix, each row padded to whole words of spins and one more cache line.
+
+        Without that line, a column would fall into a few sets of the cache.
+        """
+        matrix = aligned_zeros((self.n, -(-self.n // 64) * 64 + 16), np.int32)
+        matrix[self.first, self.second] = matrix[self.second, self.first] = self.weights
+        return matrix
 
     def integer_energy(self, spins: NDArray[np.int8]) -> NDArray[np.int64]:
         """The integer energy of configurations of ±1, of shape (..., n)."""

@@ -1,0 +1,96 @@
+"""Energies of the open chain: H = −ΣJ + 2 Σ J over the walls, where neighbours differ."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gibbsga.compiled.bits import WORD, shift_down
+from gibbsga.compiled.jit import inline, specialises
+from gibbsga.compiled.lanes import (
+    add_lanes,
+    keep_lanes,
+    lane_total,
+    load_lanes,
+    negate_lanes,
+    repeat_lanes,
+)
+from gibbsga.compiled.memory import aligned_zeros
+from gibbsga.ga import energy
+from gibbsga.ga.genomes import Words, load_bits, words_for
+from gibbsga.physics.instance import Instance
+
+_LEAD = 16  # a cache line of zeros before the first bond: spin 0's absent left bond is among them
+
+# s_{i−1} s_i and s_i s_{i+1}, indexed by the three bits around spin i.
+_LEFT = np.array([1, -1, -1, 1, 1, -1, -1, 1])
+_RIGHT = np.array([1, 1, -1, -1, -1, -1, 1, 1])
+
+
+class Chain(NamedTuple):
+    n: int
+    bonds: NDArray[np.int32]  # bond i, between spins i and i + 1, stands at _LEAD + i
+    aligned_energy: int  # with all spins up
+    batch: int  # how many bonds add up in 32 bits
+
+
+def build(instance: Instance) -> Chain:
+    bonds = aligned_zeros((_LEAD + WORD * words_for(instance.n),), np.int32)
+    bonds[_LEAD : _LEAD + instance.n - 1] = instance.weights
+    return Chain(instance.n, bonds, instance.aligned_energy, instance.addable_couplings)
+
+
+def costs(instance: Instance, population: int) -> energy.Costs:
+    return energy.Costs(3, 0.1, population * (30 + 4 * words_for(instance.n)))
+
+
+@inline
+def _walls(words: Words, word: int) -> int:
+    """Bit i is set where spins i and i + 1 differ. Past the last spin, bonds are zero."""
+    here = words[np.uint64(word)]
+    return here ^ (shift_down(here, 1) | words[np.uint64(word + 1)] << 63)
+
+
+@specialises(energy.flip_change, Chain)
+def _flip_change(model: Chain, genomes: Words, row: int, site: int) -> int:
+    around = load_bits(genomes, row * genomes.shape[1] * WORD + site - 1) & 7
+    left, right = model.bonds[np.uint64(site + _LEAD - 1)], model.bonds[np.uint64(site + _LEAD)]
+    return 2 * (left * _LEFT[around] + right * _RIGHT[around])
+
+
+@specialises(energy.swap_changes, Chain)
+def _swap_changes(
+    model: Chain,
+    genomes: Words,
+    rows: tuple[int, int],
+    moved: Words,
+    span: tuple[int, int],
+    scratch: Words,
+) -> tuple[int, int]:
+    first, second = genomes[rows[0]], genomes[rows[1]]
+    first_change = second_change = 0
+    start = max(span[0] - 1, 0)  # the word before holds the bond into the span
+    while start < span[1]:
+        stop = min(start + model.batch, span[1])
+        first_sum = second_sum = repeat_lanes(0)
+        for word in range(start, stop):
+            toggled = keep_lanes(load_lanes(model.bonds, _LEAD + WORD * word), _walls(moved, word))
+            first_sum = add_lanes(first_sum, negate_lanes(toggled, _walls(first, word)))
+            second_sum = add_lanes(second_sum, negate_lanes(toggled, _walls(second, word)))
+        first_change += 2 * lane_total(first_sum)
+        second_change += 2 * lane_total(second_sum)
+        start = stop
+    return first_change, second_change
+
+
+@specialises(energy.evaluate, Chain)
+def _evaluate(model: Chain, genomes: Words, energies: Words, scratch: Words) -> None:
+    words = words_for(model.n)
+    for row in range(len(genomes)):
+        energies[row] = model.aligned_energy
+        for start in range(0, words, model.batch):
+            walled = repeat_lanes(0)
+            for word in range(start, min(start + model.batch, words)):
+                bonds = load_lanes(model.bonds, _LEAD + WORD * word)
+                walled = add_lanes(walled, keep_lanes(bonds, _walls(genomes[row], word)))
+            energies[row] += 2 * lane_total(walled)

@@ -1,0 +1,99 @@
+"""A GA ready to run: one instance, one setting, and the memory that its runs share."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gibbsga.compiled.bits import WORD
+from gibbsga.compiled.seeds import seed_from
+from gibbsga.ga import chain, dense, sparse
+from gibbsga.ga.crossover import plan_crossover
+from gibbsga.ga.genomes import blank_genomes, unpack, words_for
+from gibbsga.ga.loop import STATISTICS, Operators, Population, Progress, Records, evolve
+from gibbsga.ga.mutation import plan_mutation
+from gibbsga.ga.selection import plan_selection
+from gibbsga.ga.setting import Setting
+from gibbsga.physics.instance import Instance
+
+# A block is at most about a tenth of a second's work, so that Ctrl-C is answered.
+_CYCLES_PER_BLOCK = 4e8
+_LONGEST_BLOCK = 2**14
+
+
+def route_for(instance: Instance) -> ModuleType:
+    """The module whose energy updates suit the instance."""
+    return chain if instance.is_chain else dense if instance.is_dense else sparse
+
+
+@functools.lru_cache(maxsize=2)
+def _model(instance: Instance, route: ModuleType) -> Any:
+    return route.build(instance)
+
+
+class Engine:
+    """Runs one after another; not for two threads at once. Energies are integer energies."""
+
+    def __init__(
+        self,
+        instance: Instance,
+        setting: Setting,
+        recorded: NDArray[np.int64],
+        keep_populations: bool = False,
+    ) -> None:
+        n, size = instance.n, setting.population
+        route = route_for(instance)
+        costs = route.costs(instance, size)
+        spare_cycles = costs.evaluate - costs.flip * size * n * setting.p_m
+        genomes = blank_genomes(size, n)
+        self._identity = instance.checksum, *dataclasses.astuple(setting)
+        self._model = _model(instance, route)
+        self._operators = Operators(
+            plan_selection(setting, instance.unit / instance.energy_scale),
+            plan_crossover(setting, n),
+            plan_mutation(setting, n),
+            int(np.floor(spare_cycles / costs.swap)),
+        )
+        self._population = Population(
+            genomes,
+            np.zeros(size, np.int64),
+            np.zeros(size - setting.elite, np.uint32),
+            np.zeros(2 * WORD * words_for(n), np.int64),
+            np.zeros(genomes.shape[1], np.int64),
+        )
+        self._records = Records(
+            recorded,
+            np.zeros((len(recorded), len(STATISTICS))),
+            np.zeros((len(recorded) * keep_populations, *genomes.shape), np.int64),
+        )
+        slowest = costs.evaluate + 4 * size * n * min(setting.p_m, 1 / 32) + 100 * size
+        self._means = np.zeros(int(np.clip(_CYCLES_PER_BLOCK / slowest, 1, _LONGEST_BLOCK)))
+        self.best_energy = 0
+
+    def run(self, root_seed: int, disorder: int, seed: int) -> Iterator[NDArray[np.float64]]:
+        """Yield every generation's mean energy, from generation 0, in blocks that are reused."""
+        progress = Progress(seed_from("run", *self._identity, root_seed, disorder, seed))
+        end = int(self._records.generations[-1]) + 1
+        while progress.generation < end:
+            means = self._means[: end - progress.generation]
+            arguments = self._model, self._operators, self._population, self._records
+            progress = Progress(*evolve(*arguments, progress, means))
+            self.best_energy = progress.best_energy
+            yield means
+
+    @property
+    def statistics(self) -> NDArray[np.float64]:
+        """The last run's STATISTICS at each recorded generation."""
+        return self._records.statistics
+
+    def best_spins(self) -> NDArray[np.int8]:
+        """The lowest configuration of the last run, whose energy is `best_energy`."""
+        return unpack(self._population.best, self._model.n)
+
+    def populations(self) -> NDArray[np.int8]:
+        """The last run's kept populations, of shape (generation, member, spin)."""
+        return unpack(self._records.genomes, self._model.n)

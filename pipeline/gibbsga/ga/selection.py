@@ -1,0 +1,223 @@
+"""Selection: drawing the parents of the next generation, and copying them into place.
+
+A population is an unordered set of rows, so a member that is chosen once is never moved.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gibbsga.compiled.bits import scale_down, wrapping_multiply
+from gibbsga.compiled.jit import inline, routine
+from gibbsga.compiled.random import draw_index, draw_uniform, draw_word
+from gibbsga.ga.distributions import Table, count_at_most, draw_from, winning_rank
+from gibbsga.ga.genomes import Words, copy_row
+from gibbsga.ga.setting import Setting
+
+Rows = NDArray[np.uint32]
+
+_BY_ENTRANTS, _BY_RANK, _BY_WEIGHT = range(3)
+# Beyond this many entrants, sorting once is quicker than drawing each of them.
+_MOST_ENTRANTS = 4
+# Four entrants come from one random word, which must leave them uniform to 2⁻²⁴ at the worst.
+_MOST_OUTCOMES = 2**40
+_RADIX = 256
+
+
+class Selection(NamedTuple):
+    method: int
+    sigma: int
+    distinct: bool
+    sharpness: float  # β_s per unit of integer energy
+    elite: int
+    ranks: Table
+    weights: NDArray[np.float64]  # scratch, like `lists`
+    lists: Rows
+
+
+def plan_selection(setting: Setting, unit_over_scale: float) -> Selection:
+    size, sigma = setting.population, setting.sigma
+    distinct = setting.selection == "tournament"
+    if setting.selection == "boltzmann":
+        method = _BY_WEIGHT
+    elif sigma <= _MOST_ENTRANTS and size**sigma <= _MOST_OUTCOMES:
+        method = _BY_ENTRANTS
+    else:
+        method = _BY_RANK
+    return Selection(
+        method,
+        sigma,
+        distinct,
+        setting.beta_s * unit_over_scale,
+        setting.elite,
+        winning_rank(size, sigma, distinct),
+        np.zeros(size),
+        np.zeros((4, max(size + 1, _RADIX)), np.uint32),
+    )
+
+
+@inline
+def select(plan: Selection, genomes: Words, energies: Words, parents: Rows, state: int) -> int:
+    """Replace the population by its elite, in the first rows, and the rows listed in `parents`."""
+    if plan.elite:
+        state = _gather_elite(genomes, energies, plan.elite, plan.lists, state)
+    state = draw_parents(plan, energies, parents, state)
+    _give_each_a_row(genomes, energies, parents, plan.lists)
+    return state
+
+
+@inline
+def draw_parents(plan: Selection, energies: Words, parents: Rows, state: int) -> int:
+    if plan.method == _BY_WEIGHT:
+        return _draw_by_weight(energies, plan.sharpness, plan.weights, parents, state)
+    if plan.method == _BY_RANK:
+        return _draw_by_rank(energies, plan.ranks, plan.lists, parents, state)
+    return _draw_by_entrants(energies, plan.sigma, plan.distinct, parents, state)
+
+
+@routine
+def _draw_by_entrants(energies: Words, sigma: int, distinct: bool, parents: Rows, state: int) -> int:
+    # With its size a constant, a tournament compiles to straight code.
+    if sigma == 1:
+        return _hold_tournaments(energies, int(1), distinct, parents, state)
+    if sigma == 2:
+        return _hold_tournaments(energies, int(2), distinct, parents, state)
+    if sigma == 3:
+        return _hold_tournaments(energies, int(3), distinct, parents, state)
+    return _hold_tournaments(energies, int(4), distinct, parents, state)
+
+
+@inline
+def _hold_tournaments(energies: Words, sigma: int, distinct: bool, parents: Rows, state: int) -> int:
+    """Entrants come in random order and the earlier wins a tie, so ties fall at random."""
+    size = len(energies)
+    held = 0
+    while held < len(parents):
+        state, word = draw_word(state)
+        best = last = before_last = third_last = -1
+        lowest, repeated = np.iinfo(np.int64).max, False
+        for _ in range(sigma):
+            entrant, word = scale_down(word, size), wrapping_multiply(word, size)
+            repeated |= (entrant == last) | (entrant == before_last) | (entrant == third_last)
+            last, before_last, third_last = entrant, last, before_last
+            best = entrant if energies[entrant] < lowest else best
+            lowest = min(lowest, energies[entrant])
+        parents[np.uint64(held)] = best
+        held += not (repeated & distinct)  # else it is held again
+    return state
+
+
+@routine
+def _draw_by_rank(energies: Words, ranks: Table, lists: Rows, parents: Rows, state: int) -> int:
+    """Draw the winner's rank, then any member of that energy, so ties fall at random."""
+    order, tie_starts, tie_ends = lists[0], lists[1], lists[2]
+    size = len(energies)
+    for row in range(size):
+        order[row] = row
+    _sort_by_energy(energies, lists)
+    start, end = 0, size
+    for rank in range(size):
+        start = start if energies[order[rank]] == energies[order[start]] else rank
+        tie_starts[rank] = start
+        mirrored = size - 1 - rank
+        end = end if energies[order[mirrored]] == energies[order[end - 1]] else mirrored + 1
+        tie_ends[mirrored] = end
+    for child in range(len(parents)):
+        state, rank = draw_from(ranks, state)
+        state, among_ties = draw_index(state, np.int64(tie_ends[rank]) - tie_starts[rank])
+        parents[child] = order[tie_starts[rank] + among_ties]
+    return state
+
+
+@routine
+def _draw_by_weight(
+    energies: Words, sharpness: float, cumulative: NDArray[np.float64], parents: Rows, state: int
+) -> int:
+    lowest, _ = extremes(energies)
+    total = 0.0
+    for row in range(len(energies)):
+        total += math.exp(sharpness * (lowest - energies[row]))
+        cumulative[row] = total
+    for child in range(len(parents)):
+        state, uniform = draw_uniform(state)
+        parents[child] = count_at_most(cumulative, uniform * total)
+    return state
+
+
+@inline
+def extremes(energies: Words) -> tuple[int, int]:
+    lowest = highest = energies[0]
+    for row in range(len(energies)):
+        lowest, highest = min(lowest, energies[row]), max(highest, energies[row])
+    return lowest, highest
+
+
+@routine
+def _sort_by_energy(energies: Words, lists: Rows) -> None:
+    """Sort the rows in `lists[0]`, keeping the order of ties. A radix sort has no branch to miss."""
+    order, sorted_order, places = lists[0], lists[1], lists[2]
+    lowest, highest = extremes(energies)
+    shift = 0
+    while (highest - lowest) >> shift:
+        for digit in range(_RADIX):
+            places[digit] = 0
+        for row in range(len(energies)):
+            places[(energies[row] - lowest) >> shift & (_RADIX - 1)] += 1
+        place = 0
+        for digit in range(_RADIX):
+            place, places[digit] = place + places[digit], place
+        for rank in range(len(energies)):
+            digit = (energies[order[rank]] - lowest) >> shift & (_RADIX - 1)
+            sorted_order[places[digit]] = order[rank]
+            places[digit] += 1
+        for rank in range(len(energies)):
+            order[rank] = sorted_order[rank]
+        shift += 8
+
+
+@routine
+def _gather_elite(genomes: Words, energies: Words, elite: int, lists: Rows, state: int) -> int:
+    """Swap the best members into the first rows. A shuffle first lets ties fall at random."""
+    order, is_elite = lists[0], lists[3]
+    for row in range(len(energies)):
+        state, other = draw_index(state, row + 1)
+        order[row] = order[other]
+        order[other] = row
+    _sort_by_energy(energies, lists)
+    for rank in range(len(energies)):
+        is_elite[order[rank]] = rank < elite
+    row = elite
+    for seat in range(elite):
+        if not is_elite[seat]:
+            while not is_elite[row]:
+                row += 1
+            for word in range(genomes.shape[1]):
+                genomes[seat, word], genomes[row, word] = genomes[row, word], genomes[seat, word]
+            energies[seat], energies[row] = energies[row], energies[seat]
+            row += 1
+    return state
+
+
+@routine
+def _give_each_a_row(genomes: Words, energies: Words, parents: Rows, lists: Rows) -> None:
+    """Copy each repeat in `parents` over a member that nobody chose, and list that row instead."""
+    taken, repeats, vacant = lists[0], lists[1], lists[2]
+    elite = len(energies) - len(parents)
+    for row in range(len(energies)):
+        taken[row] = row < elite
+    # Both lists are written at every step and advanced only sometimes, which needs no branch.
+    copies = vacancies = np.uint32(0)
+    for child in range(len(parents)):
+        repeats[copies] = child
+        copies += taken[parents[child]]
+        taken[parents[child]] = 1
+    for row in range(len(energies)):
+        vacant[vacancies] = row
+        vacancies += taken[row] ^ np.uint32(1)
+    for copy in range(np.int64(copies)):
+        child, row = repeats[copy], vacant[copy]
+        copy_row(genomes, parents[child], row)
+        energies[row] = energies[parents[child]]
+        parents[child] = row
