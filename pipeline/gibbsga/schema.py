@@ -14,6 +14,10 @@ def _real(description: str) -> Variable:
     return Variable("float64", math.nan, description)
 
 
+def _whole(description: str) -> Variable:
+    return Variable("int64", 0, description)
+
+
 def _flag(description: str) -> Variable:
     return Variable("bool", False, description)
 
@@ -27,12 +31,23 @@ def _text(description: str) -> Variable:
 ALWAYS_SWEPT = ("sigma", "beta_s", "p_c", "p_m")
 SETTING_KEYS = (*ALWAYS_SWEPT, "population", "elite", "crossover", "selection")
 
-# Coordinates along `model`.
-MODEL_COORDINATES = {
-    "n": Variable("int64", 0, "number of spins"),
+COORDINATES = {
+    "model": _text("the model's name in the sweep"),
+    "n": _whole("number of spins"),
     "kind": _text("chain, sk, lattice or file"),
     "gibbs": _text("the curve that temperatures are read from: limit or instance"),
     "energy_scale": _real("the energy E that makes t0, rate and beta_s free of units"),
+    "sigma": _whole("tournament size"),
+    "beta_s": _real("inverse temperature of Boltzmann selection, times E"),
+    "p_c": _real("crossover probability"),
+    "p_m": _real("mutation probability"),
+    "population": _whole("population size"),
+    "elite": _whole("best members that survive unchanged"),
+    "crossover": _text("kind of crossover"),
+    "selection": _text("kind of selection"),
+    "disorder": _whole("disorder sample"),
+    "seed": _whole("run on that sample"),
+    "generation": _whole("generation"),
 }
 
 # Dimensions: model, the settings, disorder, seed, generation.
@@ -45,6 +60,8 @@ RUN_VARIABLES = {
     "variance_ratio": _real("energy_variance over -du/dbeta; NaN where beta_matched is infinite"),
     "diversity": _real("mean Hamming distance between two members, over n"),
 }
+
+SOMETIMES_UNDEFINED = "variance_ratio"
 
 # The same dimensions, in the store of an annealing.
 ANNEAL_VARIABLES = {
@@ -69,4 +86,12 @@ INSTANCE_VARIABLES = {
     "curve_error": _real("largest standard error of the curve's energy; 0 for an exact curve"),
     "curve_beta_max": _real("largest beta that the curve resolves; inf for an exact curve"),
     "checksum": _text("digest of the instance's couplings"),
+}
+
+# Dimensions: model, disorder, node. They stand in a group, so that `node` stays out of the runs.
+CURVE_NODES = 1025
+CURVE_VARIABLES = {
+    "curves/beta": _real("inverse temperature"),
+    "curves/energy": _real("Gibbs energy per spin"),
+    "curves/slope": _real("du/dbeta"),
 }

@@ -1,5 +1,9 @@
 """The versions that a store records and checks."""
 
+import functools
+import hashlib
+from pathlib import Path
+
 __version__ = "0.1.0"
 
 # The layout of runs.zarr. Raising it needs a migration and a new fixture in tests/fixtures.
@@ -8,3 +12,12 @@ FORMAT_VERSION = 1
 # Raised when the same parameters would give other numbers: a change to the GA's random stream,
 # the learner or the search. A store is never filled by two such versions.
 STREAM_VERSION = 1
+
+
+@functools.cache
+def source_digest(*packages: str) -> str:
+    """A digest of the source of some subpackages, or of all: it tells two checkouts apart."""
+    root = Path(__file__).parent
+    files = sorted(path for name in packages or (".",) for path in (root / name).rglob("*.py"))
+    text = "".join(path.read_text(encoding="utf-8") for path in files)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -6,8 +6,6 @@ reference counting, whose atomic operations would cost more than a spin flip doe
 
 import contextlib
 import functools
-import hashlib
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,6 +14,8 @@ import numba
 from filelock import FileLock
 from numba.core.caching import CompileResultCacheImpl, FunctionCache
 from numba.extending import overload, register_jitable
+
+from gibbsga.version import source_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -55,18 +55,12 @@ def specialises(generic: Callable[..., Any], owner: type) -> Callable[[Function]
     return register
 
 
-@functools.cache
-def _source_digest(package: Path) -> str:
-    """A digest of all the source that a kernel may call: its own package's and this one's."""
-    sources = sorted([*package.glob("*.py"), *Path(__file__).parent.glob("*.py")])
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-
-
 class _KeyedOnAllSource(CompileResultCacheImpl):  # type: ignore[misc]
     """Numba keys on the CPU, but only on the kernel's own file, so it misses edits to callees."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        self._digest = _source_digest(Path(inspect.getfile(function)).parent)
+        # A kernel calls only code of its own subpackage and of this one.
+        self._digest = source_digest(function.__module__.split(".")[1], "compiled")
         super().__init__(function)
 
     def get_filename_base(self, fullname: str, abiflags: str) -> str:

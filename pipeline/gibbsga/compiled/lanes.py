@@ -15,6 +15,8 @@ from numba.extending import intrinsic, models, register_model
 from gibbsga.compiled.bits import WORD, instruction
 
 _VECTOR = ir.VectorType(ir.IntType(32), WORD)
+_WIDE = ir.VectorType(ir.IntType(64), WORD)
+_FLOATS = ir.VectorType(ir.FloatType(), WORD)
 _MASK = ir.VectorType(ir.IntType(1), WORD)
 _ZERO = ir.Constant(_VECTOR, None)
 
@@ -32,29 +34,38 @@ register_model(_LanesType)(_LanesModel)
 _LANES = _LanesType("Lanes")
 
 
-def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, values[0]).data
-    return builder.bitcast(builder.gep(data, [values[1]]), _VECTOR.as_pointer())
+def element_pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
+    """The address of `array.flat[at]`, for a contiguous array."""
+    return builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
+
+
+def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+    pointer = element_pointer(context, builder, array_type, array, start)
+    vector = ir.VectorType(context.get_data_type(array_type.dtype), WORD)
+    return builder.bitcast(pointer, vector.as_pointer())
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
-    """`array.flat[start : start + 64]` of a contiguous int32 array, with no check of bounds."""
+    """`array.flat[start : start + 64]` of an array of 32-bit values, with no check of bounds."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4)
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        vector = builder.load(_vector_at(context, builder, array, *values), align=4)
+        return builder.bitcast(vector, _VECTOR)
 
     return _LANES(array, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def store_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """The reverse of `load_lanes`."""
+def accumulate_lanes(_typing: Any, totals: Any, start: Any, lanes: Any) -> Any:
+    """`totals[start : start + 64] += lanes`, for int64 totals."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, signature, values), align=4)
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        address = _vector_at(context, builder, totals, *values[:2])
+        total = builder.add(builder.load(address, align=8), builder.sext(values[2], _WIDE))
+        builder.store(total, address, align=8)
 
-    return types.void(array, types.int64, _LANES), generate
+    return types.void(totals, types.int64, _LANES), generate
 
 
 @instruction(_LANES, types.int32)
@@ -90,6 +101,14 @@ def negate_lanes(builder: Any, lanes: Any, mask: Any) -> Any:
     return builder.select(builder.bitcast(mask, _MASK), builder.sub(_ZERO, lanes), lanes)
 
 
+@instruction(types.int64, _LANES, _LANES, _LANES)
+def scaled_below(builder: Any, lanes: Any, scales: Any, bounds: Any) -> Any:
+    """A mask of where `lanes * scales < bounds`, the last two being loaded from float32 arrays."""
+    scaled = builder.fmul(builder.sitofp(lanes, _FLOATS), builder.bitcast(scales, _FLOATS))
+    below = builder.fcmp_ordered("<", scaled, builder.bitcast(bounds, _FLOATS))
+    return builder.bitcast(below, ir.IntType(WORD))
+
+
 def _reduce(builder: Any, vector: Any) -> Any:
     element = vector.type.element
     signature = ir.FunctionType(element, [vector.type])
@@ -99,7 +118,7 @@ def _reduce(builder: Any, vector: Any) -> Any:
 
 @instruction(types.int64, _LANES)
 def lane_total(builder: Any, lanes: Any) -> Any:
-    return _reduce(builder, builder.sext(lanes, ir.VectorType(ir.IntType(64), WORD)))
+    return _reduce(builder, builder.sext(lanes, _WIDE))
 
 
 @instruction(types.int64, _LANES)

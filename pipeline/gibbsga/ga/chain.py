@@ -40,10 +40,6 @@ def build(instance: Instance) -> Chain:
     return Chain(instance.n, bonds, instance.aligned_energy, instance.addable_couplings)
 
 
-def costs(instance: Instance, population: int) -> energy.Costs:
-    return energy.Costs(3, 0.1, population * (30 + 4 * words_for(instance.n)))
-
-
 @inline
 def _walls(words: Words, word: int) -> int:
     """Bit i is set where spins i and i + 1 differ. Past the last spin, bonds are zero."""

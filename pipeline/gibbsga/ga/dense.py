@@ -44,11 +44,6 @@ def build(instance: Instance) -> Dense:
     )
 
 
-def costs(instance: Instance, population: int) -> energy.Costs:
-    words = words_for(instance.n)
-    return energy.Costs(15 + 6 * words, 8 + 6 * words, population * 50 * words * (words + 2))
-
-
 @specialises(energy.flip_change, Dense)
 def _flip_change(model: Dense, genomes: Words, row: int, site: int) -> int:
     start = site * model.matrix.shape[1]

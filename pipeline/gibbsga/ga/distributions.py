@@ -1,5 +1,6 @@
 """Discrete distributions as cumulative tables, built once for each setting."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import NamedTuple
@@ -20,10 +21,12 @@ class Table(NamedTuple):
     cumulative: Floats
 
 
+@functools.lru_cache(maxsize=256)
 def poisson(mean: float) -> Table:
     return _around_mode(int(mean), mean, math.inf, lambda k: mean / k)
 
 
+@functools.lru_cache(maxsize=256)
 def binomial(trials: int, p: float) -> Table:
     if p == 1:
         return Table(trials, np.ones(1))
@@ -46,6 +49,7 @@ def _around_mode(
     return _trimmed(lowest, cumulative / cumulative[-1])
 
 
+@functools.lru_cache(maxsize=256)
 def winning_rank(population: int, sigma: int, distinct: bool) -> Table:
     """The rank, from 0, of the best of `sigma` entrants."""
     others = np.arange(population, 0, -1)  # members at this rank or worse

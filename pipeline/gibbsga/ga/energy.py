@@ -4,17 +4,9 @@ Each model is a named tuple of read-only arrays, and gives these functions their
 `specialises`. All three are exact, so the loop may take whichever is quickest.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from gibbsga.ga.genomes import Words
-
-
-class Costs(NamedTuple):
-    """Rough CPU cycles. They steer the choice of route, and never change a result."""
-
-    flip: float  # for each mutation
-    swap: float  # for each spin that a crossover moves
-    evaluate: float  # for the whole population
 
 
 def flip_change(model: Any, genomes: Words, row: int, site: int) -> int:

@@ -1,10 +1,8 @@
 """A GA ready to run: one instance, one setting, and the memory that its runs share."""
 
-import dataclasses
-import functools
-from collections.abc import Iterator
-from types import ModuleType
+from collections.abc import Callable, Iterator
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +10,7 @@ from numpy.typing import NDArray
 from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.seeds import seed_from
 from gibbsga.ga import chain, dense, sparse
+from gibbsga.ga.costs import generation_cycles, most_moved
 from gibbsga.ga.crossover import plan_crossover
 from gibbsga.ga.genomes import blank_genomes, unpack, words_for
 from gibbsga.ga.loop import STATISTICS, Operators, Population, Progress, Records, evolve
@@ -20,19 +19,20 @@ from gibbsga.ga.selection import plan_selection
 from gibbsga.ga.setting import Setting
 from gibbsga.physics.instance import Instance
 
-# A block is at most about a tenth of a second's work, so that Ctrl-C is answered.
-_CYCLES_PER_BLOCK = 4e8
+# A block is about a twentieth of a second's work, so that Ctrl-C is answered.
+_CYCLES_PER_BLOCK = 2e8
 _LONGEST_BLOCK = 2**14
 
 
-def route_for(instance: Instance) -> ModuleType:
-    """The module whose energy updates suit the instance."""
-    return chain if instance.is_chain else dense if instance.is_dense else sparse
+_models: WeakKeyDictionary[Instance, Any] = WeakKeyDictionary()
 
 
-@functools.lru_cache(maxsize=2)
-def _model(instance: Instance, route: ModuleType) -> Any:
-    return route.build(instance)
+def _model_of(instance: Instance) -> Any:
+    """The instance in the form that its energy updates need, built once for all settings."""
+    if instance not in _models:
+        route = chain if instance.size.is_chain else dense if instance.size.is_dense else sparse
+        _models[instance] = route.build(instance)
+    return _models[instance]
 
 
 class Engine:
@@ -46,23 +46,20 @@ class Engine:
         keep_populations: bool = False,
     ) -> None:
         n, size = instance.n, setting.population
-        route = route_for(instance)
-        costs = route.costs(instance, size)
-        spare_cycles = costs.evaluate - costs.flip * size * n * setting.p_m
         genomes = blank_genomes(size, n)
-        self._identity = instance.checksum, *dataclasses.astuple(setting)
-        self._model = _model(instance, route)
+        self._identity = instance.checksum, *vars(setting).values()
+        self._model = _model_of(instance)
         self._operators = Operators(
             plan_selection(setting, instance.unit / instance.energy_scale),
             plan_crossover(setting, n),
             plan_mutation(setting, n),
-            int(np.floor(spare_cycles / costs.swap)),
+            most_moved(instance.size, setting),
         )
         self._population = Population(
             genomes,
             np.zeros(size, np.int64),
             np.zeros(size - setting.elite, np.uint32),
-            np.zeros(2 * WORD * words_for(n), np.int64),
+            np.zeros(2 * WORD * words_for(n) + 1, np.int64),
             np.zeros(genomes.shape[1], np.int64),
         )
         self._records = Records(
@@ -70,15 +67,16 @@ class Engine:
             np.zeros((len(recorded), len(STATISTICS))),
             np.zeros((len(recorded) * keep_populations, *genomes.shape), np.int64),
         )
-        slowest = costs.evaluate + 4 * size * n * min(setting.p_m, 1 / 32) + 100 * size
-        self._means = np.zeros(int(np.clip(_CYCLES_PER_BLOCK / slowest, 1, _LONGEST_BLOCK)))
+        block = int(_CYCLES_PER_BLOCK / generation_cycles(instance.size, setting)) + 1
+        self._means = np.empty(min(block, _LONGEST_BLOCK))
         self.best_energy = 0
 
-    def run(self, root_seed: int, disorder: int, seed: int) -> Iterator[NDArray[np.float64]]:
+    def run(self, root_seed: int, disorder: int, seed: int, checkpoint: Callable[[], None] = lambda: None) -> Iterator[NDArray[np.float64]]:
         """Yield every generation's mean energy, from generation 0, in blocks that are reused."""
         progress = Progress(seed_from("run", *self._identity, root_seed, disorder, seed))
         end = int(self._records.generations[-1]) + 1
         while progress.generation < end:
+            checkpoint()
             means = self._means[: end - progress.generation]
             arguments = self._model, self._operators, self._population, self._records
             progress = Progress(*evolve(*arguments, progress, means))

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gibbsga.compiled.bits import WORD, shift_down
 from gibbsga.compiled.jit import inline
+from gibbsga.compiled.lanes import element_pointer
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import draw_word
 
@@ -67,9 +68,9 @@ def randomise(genomes: Words, n: int, state: int) -> int:
 def load_bits(_typing: Any, genomes: Any, start: Any) -> Any:
     """A word whose low 25 bits are those from bit `start` on, counted through all the rows."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         start, int64 = values[1], values[1].type
+        data = element_pointer(context, builder, genomes, values[0], int64(0))
         octets = builder.bitcast(data, ir.IntType(8).as_pointer())
         address = builder.gep(octets, [builder.ashr(start, int64(3))])
         bits = builder.load(builder.bitcast(address, ir.IntType(32).as_pointer()), align=1)
@@ -82,10 +83,12 @@ def load_bits(_typing: Any, genomes: Any, start: Any) -> Any:
 def _copy_line(_typing: Any, genomes: Any, source: Any, target: Any) -> Any:
     """Copy one cache line between two offsets, counted in words through all the rows."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, values[0]).data
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         line = ir.VectorType(ir.IntType(WORD), LINE).as_pointer()
-        source, target = (builder.bitcast(builder.gep(data, [at]), line) for at in values[1:])
+        source, target = (
+            builder.bitcast(element_pointer(context, builder, genomes, values[0], at), line)
+            for at in values[1:]
+        )
         builder.store(builder.load(source, align=8), target, align=8)
 
     return types.void(genomes, types.int64, types.int64), generate

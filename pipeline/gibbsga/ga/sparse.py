@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gibbsga.compiled.bits import WORD, lowest_one, shift_down
 from gibbsga.compiled.jit import inline, specialises
-from gibbsga.compiled.lanes import add_lanes, keep_lanes, repeat_lanes, store_lanes
+from gibbsga.compiled.lanes import accumulate_lanes, add_lanes, keep_lanes, repeat_lanes
 from gibbsga.ga import energy
 from gibbsga.ga.genomes import Words, spin_at, words_for
 from gibbsga.physics.instance import Instance
@@ -44,13 +44,6 @@ def build(instance: Instance) -> Sparse:
         instance.aligned_energy,
         instance.addable_couplings,
     )
-
-
-def costs(instance: Instance, population: int) -> energy.Costs:
-    edges = len(instance.weights)
-    degree = 2 * edges / instance.n
-    per_block = 4 * edges + 200 * words_for(instance.n) + 1500
-    return energy.Costs(6 + 3 * degree, 15 + 5 * degree, words_for(population) * per_block)
 
 
 @specialises(energy.flip_change, Sparse)
@@ -108,12 +101,12 @@ def _transpose(block: Words, words: int) -> None:
 def _evaluate(model: Sparse, genomes: Words, energies: Words, scratch: Words) -> None:
     """Take 64 members at once: transposed, one word holds a spin of each, and a lane its sum."""
     words = words_for(model.n)
-    scratch[WORD * words] = 0
-    sums = scratch[WORD * words + 1 :].view(np.int32)
+    sums = scratch[WORD * words + 1 :]
     for base in range(0, len(genomes), WORD):
         members = min(WORD, len(genomes) - base)
+        for at in range(WORD * words, WORD * words + 1 + WORD):
+            scratch[at] = 0
         for member in range(members):
-            energies[base + member] = model.aligned_energy
             genome, block = genomes[base + member], scratch[member * words :]
             for word in range(words):
                 block[word] = genome[word]
@@ -123,6 +116,6 @@ def _evaluate(model: Sparse, genomes: Words, energies: Words, scratch: Words) ->
             for term in model.terms[start : start + model.batch]:
                 differ = scratch[np.uint32(term[0])] ^ scratch[np.uint32(term[1])]
                 opposed = add_lanes(opposed, keep_lanes(repeat_lanes(term[2]), differ))
-            store_lanes(sums, 0, opposed)
-            for member in range(members):
-                energies[np.uint64(base + member)] += 2 * sums[member]
+            accumulate_lanes(sums, 0, opposed)
+        for member in range(members):
+            energies[base + member] = model.aligned_energy + 2 * sums[member]

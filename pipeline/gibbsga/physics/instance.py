@@ -16,6 +16,7 @@ from scipy import sparse
 
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.errors import InputError
+from gibbsga.physics.sizes import Size
 
 # Kernels hold a spin's local field in 32 bits.
 LARGEST_FIELD = 2**31 - 1
@@ -23,7 +24,6 @@ LARGEST_FIELD = 2**31 - 1
 _LARGEST_ROUNDED = 2**23 - 1
 # A median coupling spans at least this many steps of the grid, or the instance is refused.
 _COARSEST_GRID = 2**10
-_DENSE_ENTRIES_PER_EDGE = 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,18 +48,10 @@ class Instance:
         return len(self.fields)
 
     @functools.cached_property
-    def is_chain(self) -> bool:
-        """Whether this is an open chain without fields, in the order of its spins."""
-        return (
-            len(self.weights) == self.n - 1
-            and bool((self.second == self.first + 1).all())
-            and not self.fields.any()
-        )
-
-    @property
-    def is_dense(self) -> bool:
-        """Whether a vector sum over a whole row of the matrix beats following the edges."""
-        return self.n**2 < _DENSE_ENTRIES_PER_EDGE * len(self.weights)
+    def size(self) -> Size:
+        edges = len(self.weights)
+        linear = edges == self.n - 1 and (self.second == self.first + 1).all()
+        return Size(self.n, edges, bool(linear and not self.fields.any()))
 
     @property
     def aligned_energy(self) -> int:
@@ -79,6 +71,7 @@ class Instance:
             digest.update(array.astype("<i4").tobytes())
         return digest.hexdigest()[:32]
 
+    @functools.cached_property
     def matrix(self) -> sparse.csr_array:
         """The integer couplings as a symmetric matrix."""
         upper = sparse.coo_array((self.weights, (self.first, self.second)), (self.n, self.n))
@@ -87,7 +80,7 @@ class Instance:
     @functools.cached_property
     def adjacency(self) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.int32]]:
         """Compressed rows: where each spin's edges start, their other ends, and their weights."""
-        matrix = self.matrix()
+        matrix = self.matrix
         return matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
 
     @functools.cached_property
@@ -96,7 +89,7 @@ class Instance:
 
         Without that line, a column would fall into a few sets of the cache.
         """
-        matrix = aligned_zeros((self.n, -(-self.n // 64) * 64 + 16), np.int32)
+        matrix = aligned_zeros((self.n, self.size.words * 64 + 16), np.int32)
         matrix[self.first, self.second] = matrix[self.second, self.first] = self.weights
         return matrix
 
@@ -108,6 +101,14 @@ class Instance:
     def per_spin(self, integer_energy: Any) -> Any:
         """Energy per spin, in the couplings' units. Equal arguments give equal floats."""
         return (integer_energy * self.unit + self.offset) / self.n
+
+
+def spins_as_text(spins: NDArray[np.int8]) -> str:
+    return (ord(",") - spins).astype(np.uint8).tobytes().decode()  # a comma lies between + and -
+
+
+def spins_from_text(text: str) -> NDArray[np.int8]:
+    return ord(",") - np.frombuffer(text.encode(), np.int8)
 
 
 def make_instance(

@@ -1,0 +1,147 @@
+"""Filling a store: cutting what is missing into batches of equal cost, and saving the results."""
+
+import contextlib
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gibbsga.execution import tasks
+from gibbsga.execution.cluster import Workers
+from gibbsga.execution.dispatch import Task, dispatch
+from gibbsga.store.chunks import Region
+from gibbsga.store.instances import InstanceStore
+from gibbsga.store.runs import Block, RunStore
+from gibbsga.sweep.resources import survey_seconds
+
+# Takes what is being made, how many are finished, of how many, and the finished share of the cost.
+Progress = Callable[[str, int, int, float], None]
+# Makes a batch's call from its runs and their instances' records.
+MakeCall = Callable[[tasks.Indices, dict[int, tasks.Record]], Callable[..., tasks.Results]]
+
+_SAVE_SECONDS = 10  # the most finished work that a kill can lose
+# A task costs the scheduler milliseconds, so it should run for far longer than that.
+_SHORTEST_BATCH, _LONGEST_BATCH = 0.05, 1.0
+_BATCHES_PER_SWEEP = 200  # or more, so that all cores finish at about the same time
+_BYTES_PER_SECOND = 1e6  # of an instance file, which travels with every batch
+
+
+class Driver:
+    def __init__(self, workers: Workers, instances: InstanceStore, progress: Progress) -> None:
+        self._workers, self._instances, self._progress = workers, instances, progress
+        self._sweep = instances.sweep
+        self._unsaved: dict[tuple[int, ...], tuple[RunStore, Block]] = {}
+
+    def survey(self, missing: NDArray[np.bool_]) -> None:
+        """Find the ground states and curves of the instances marked in (model, disorder)."""
+        costs = np.array([survey_seconds(model) for model in self._sweep.models.values()])
+        total = float(costs @ missing.sum(axis=1))
+
+        def receive(model: int, disorders: list[int], records: list[tasks.Record]) -> None:
+            for disorder, record in zip(disorders, records, strict=True):
+                self._instances.write((model, disorder), record)
+
+        def batches() -> Iterator[Task]:
+            for index, model in enumerate(self._sweep.models.values()):
+                wanted = np.flatnonzero(missing[index])
+                for part in _cut(np.full(len(wanted), costs[index]), _batch_seconds(total)):
+                    disorders = wanted[part].tolist()
+                    call = partial(tasks.survey_instances, model, self._sweep.root_seed, disorders)
+                    seconds = costs[index] * len(disorders)
+                    yield Task(call, seconds, len(disorders), partial(receive, index, disorders))
+
+        self._complete("instances", batches(), int(missing.sum()), total)
+
+    def fill(
+        self,
+        store: RunStore,
+        missing: NDArray[np.bool_],
+        seconds: NDArray[np.float64],
+        make_call: MakeCall,
+    ) -> None:
+        """Compute the `missing` runs, which cost `seconds` for each model and setting."""
+        total = float((missing.sum(axis=(-2, -1)) * seconds).sum())
+        payload = len(store.attributes["instance_files"])
+        target = max(_batch_seconds(total), payload / _BYTES_PER_SECOND)
+        remaining: dict[tuple[int, ...], int] = {}
+
+        def receive(region: Region, indices: tasks.Indices, results: tasks.Results) -> None:
+            corner = tuple(part.start for part in region)
+            if corner not in self._unsaved:
+                self._unsaved[corner] = store, store.read_block(region)
+            block, places = self._unsaved[corner][1], tuple((indices - corner).T)
+            for disorder, energy, spins in results.new_bests:
+                self._instances.offer((corner[0], disorder), energy, spins)
+            block.values[:, *places] = results.values
+            block.done[places] = True
+            remaining[corner] -= len(indices)
+            if not remaining[corner]:
+                self._save([corner])
+
+        def batches() -> Iterator[Task]:
+            for region in store.regions():
+                corner = tuple(part.start for part in region)
+                indices = np.argwhere(missing[region]) + corner
+                # Runs on one instance stand together, so that a batch builds it once.
+                indices = indices[np.argsort(indices[:, -2], kind="stable")]
+                remaining[corner], costs = len(indices), seconds[tuple(indices.T[:-2])]
+                for part in _cut(costs, target):
+                    runs = indices[part]
+                    disorders = np.unique(runs[:, -2]).tolist()
+                    records = {at: self._instances.read((corner[0], at)) for at in disorders}
+                    call = make_call(runs, records)
+                    yield Task(call, costs[part].sum(), len(runs), partial(receive, region, runs))
+
+        self._complete("runs", batches(), int(missing.sum()), total)
+
+    def _complete(self, what: str, batches: Iterable[Task], count: int, total: float) -> None:
+        finished, spent, saved_at = 0, 0.0, time.monotonic()
+        try:
+            with contextlib.closing(dispatch(self._workers, batches)) as events:
+                for task in events:
+                    if task:
+                        finished, spent = finished + task.items, spent + task.seconds
+                    self._progress(what, finished, count, spent / total)
+                    if time.monotonic() - saved_at > _SAVE_SECONDS:
+                        self._save(list(self._unsaved))
+                        saved_at = time.monotonic()
+        finally:
+            self._save(list(self._unsaved))
+
+    def _save(self, corners: list[tuple[int, ...]]) -> None:
+        with _uninterrupted():
+            self._instances.flush()  # first, as a run that is done is never asked for its best again
+            for corner in corners:
+                store, block = self._unsaved.pop(corner)
+                store.write_block(block)
+
+
+def _batch_seconds(total: float) -> float:
+    return float(np.clip(total / _BATCHES_PER_SWEEP, _SHORTEST_BATCH, _LONGEST_BATCH))
+
+
+def _cut(costs: NDArray[np.float64], target: float) -> list[slice]:
+    """Consecutive slices that each cost about `target`, or hold one item."""
+    batch = (np.cumsum(costs) - costs) // target
+    edges = [*np.flatnonzero(np.diff(batch, prepend=-1)).tolist(), len(costs)]
+    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+
+
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Hold Ctrl-C back: Zarr writes in a thread of its own, which would carry on behind ours."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    caught: list[int] = []
+    previous = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if caught:
+        signal.raise_signal(signal.SIGINT)

@@ -1,0 +1,36 @@
+"""The user's choice of where to compute. Nothing starts until there is work to do."""
+
+import contextlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from dask.system import CPU_COUNT
+
+if TYPE_CHECKING:
+    import distributed
+
+    from gibbsga.execution.cluster import Workers
+
+
+@dataclass(frozen=True)
+class Placement:
+    cores: int | None = None
+    cluster_file: Path | None = None
+    existing: "distributed.Client | str | None" = None
+
+    @property
+    def local_cores(self) -> int:
+        return 0 if self.cluster_file or self.existing is not None else self.cores or CPU_COUNT
+
+    def prepare(self, results: Path) -> contextlib.AbstractContextManager["Workers"]:
+        """Check the choice now. The workers start when the context is entered."""
+        from gibbsga.execution import cluster
+
+        if self.cluster_file:
+            from gibbsga.execution import job_scripts, jobs
+
+            return jobs.batch_workers(job_scripts.JobTemplate(self.cluster_file, results))
+        if self.existing is not None:
+            return cluster.existing_workers(self.existing)
+        return cluster.local_workers(self.local_cores)

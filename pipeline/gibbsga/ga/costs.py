@@ -1,0 +1,41 @@
+"""Rough costs in CPU cycles. They steer batching and the choice of route, never a result."""
+
+from typing import NamedTuple
+
+from gibbsga.ga.setting import Setting
+from gibbsga.physics.sizes import Size
+
+
+class _Costs(NamedTuple):
+    flip: float  # for each mutation
+    swap: float  # for each spin that a crossover moves
+    evaluate: float  # for the whole population
+
+
+def _energy_costs(size: Size, population: int) -> _Costs:
+    words = size.words
+    if size.is_chain:
+        return _Costs(3, 0.1, population * (30 + 4 * words))
+    if size.is_dense:
+        return _Costs(15 + 6 * words, 8 + 6 * words, population * 50 * words * (words + 2))
+    degree = 2 * size.edges / size.n
+    per_block = 4 * size.edges + 200 * words + 1500
+    return _Costs(6 + 3 * degree, 15 + 5 * degree, -(-population // 64) * per_block)
+
+
+def most_moved(size: Size, setting: Setting) -> int:
+    """If crossover moves more spins than this, evaluating afresh beats updating energies."""
+    costs = _energy_costs(size, setting.population)
+    return int((costs.evaluate - costs.flip * setting.population * size.n * setting.p_m) // costs.swap)
+
+
+def generation_cycles(size: Size, setting: Setting) -> float:
+    members, costs = setting.population, _energy_costs(size, setting.population)
+    flips, pairs = members * size.n * setting.p_m, members * setting.p_c / 2
+    # Two members differ by the mutations since their common ancestor, which selection makes recent.
+    ancestry = 2 * members / max(setting.sigma, 1) ** 2
+    moved = pairs * size.n * min(setting.p_m * ancestry, 0.5) / 4
+    energies = min(flips * costs.flip + moved * costs.swap, costs.evaluate)
+    selection = members * ((15 if 0 < setting.sigma <= 4 else 80) + size.words / 6)
+    operators = pairs * (150 + 3 * size.words) + min(4 * flips, 20 * members * size.words)
+    return 200 + selection + operators + energies

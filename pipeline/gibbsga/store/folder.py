@@ -1,0 +1,68 @@
+"""The results folder: whose it is, and who may write in it."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from gibbsga.errors import InputError
+from gibbsga.schema import RUN_VARIABLES
+from gibbsga.store.building import committed, settle
+from gibbsga.store.runs import RunStore, read_attributes
+
+RUNS = "runs.zarr"
+SUMMARY = "summary.zarr"
+
+_LOCK = ".lock"
+_HARMLESS = {_LOCK, ".DS_Store", ".gitkeep", "Thumbs.db"}
+
+
+def find_runs(folder: Path) -> RunStore | None:
+    path = committed(folder / RUNS)
+    return RunStore(path, RUN_VARIABLES) if path.exists() else None
+
+
+def open_runs(folder: Path) -> RunStore:
+    store = find_runs(folder)
+    if store is None:
+        raise InputError(f"{folder}: holds no {RUNS}; name a folder that `gibbsga run` wrote")
+    return store
+
+
+def check_ownership(folder: Path, purpose: str) -> None:
+    """Refuse a folder that holds files, unless they come from an earlier `purpose` command."""
+    if any(path.is_file() for path in (folder, *folder.parents)):
+        raise InputError(f"{folder}: a file is in the way; use another --out")
+    if purpose == "run" and committed(folder / RUNS).exists():
+        read_attributes(committed(folder / RUNS))
+    elif folder.exists() and not _marker(folder, purpose).exists():
+        others = sorted(path.name for path in folder.iterdir() if path.name not in _HARMLESS)
+        if others:
+            raise InputError(
+                f"{folder}: holds files that `gibbsga {purpose}` did not write, such as "
+                f"{others[0]!r}; use an empty folder as --out"
+            )
+
+
+def _marker(folder: Path, purpose: str) -> Path:
+    return folder / f".gibbsga-{purpose}"
+
+
+@contextlib.contextmanager
+def claimed(folder: Path, purpose: str = "run") -> Iterator[None]:
+    """Be the folder's only writer. The system frees the lock when its holder dies."""
+    check_ownership(folder, purpose)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(folder / _LOCK, timeout=0).acquire()
+    except Timeout:
+        raise InputError(
+            f"{folder}: another gibbsga is working here; wait for it, or use another --out"
+        ) from None
+    except PermissionError:
+        raise InputError(f"{folder}: you may not write here; use another folder") from None
+    with lock:
+        _marker(folder, purpose).touch()
+        settle(folder / RUNS)
+        yield

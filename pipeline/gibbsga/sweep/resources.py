@@ -1,0 +1,108 @@
+"""Estimates of the CPU time, memory and disk that a sweep needs, and refusal of what cannot fit."""
+
+import math
+import shutil
+from pathlib import Path
+
+import numpy as np
+import psutil
+from numpy.typing import NDArray
+
+from gibbsga.errors import InputError
+from gibbsga.ga.costs import generation_cycles
+from gibbsga.ga.setting import Setting
+from gibbsga.generations import recorded_generations
+from gibbsga.schema import RUN_VARIABLES
+from gibbsga.sweep.definition import Sweep
+from gibbsga.sweep.models import Model
+
+_CYCLES_PER_SECOND = 3.5e9
+_RUN_OVERHEAD = 1e-4  # seconds of Python
+_DRIVER_BASE = 400e6  # bytes: the libraries and the chunks in hand
+_CURVE_BYTES = 24_600
+
+
+def run_seconds(sweep: Sweep, annealing: bool = False) -> NDArray[np.float64]:
+    """The CPU time of one run, for each model and setting."""
+
+    def cycles(model: Model, setting: Setting) -> float:
+        if annealing:
+            return setting.population * (30 + 2 * model.size.words * model.size.is_dense)
+        return generation_cycles(model.size, setting)
+
+    settings = [sweep.setting(position) for position in np.ndindex(sweep.shape[1:-2])]
+    table = [[cycles(model, setting) for setting in settings] for model in sweep.models.values()]
+    seconds = np.reshape(table, sweep.shape[:-2]) * sweep.generations / _CYCLES_PER_SECOND
+    return seconds + _RUN_OVERHEAD
+
+
+def survey_seconds(model: Model) -> float:
+    """The CPU time of one instance's ground state and curve, if a search spends all its effort."""
+    size = model.size
+    seconds = 2e-4 + 1e-7 * size.edges
+    if size.is_searched:
+        replicas = _replicas(model)
+        cycles = 2 * size.last_round_sweeps(replicas, model.effort) * size.sweep_cycles(replicas)
+        thrift = 0.1 if size.is_dense and not model.stores_curve else 1
+        seconds += thrift * cycles / _CYCLES_PER_SECOND
+    elif not size.is_chain:
+        seconds += 2**size.n * 2e-8 + 1e-5 * min(2**size.n, 4096) * model.stores_curve
+    return seconds
+
+
+def _replicas(model: Model) -> int:
+    return max(64, int(2.7 * math.sqrt(model.size.n)))
+
+
+def task_bytes(sweep: Sweep) -> float:
+    """The most memory that one core uses."""
+
+    def need(model: Model) -> float:
+        size = model.size
+        instance = 100 * size.edges + 8 * size.n**2 * size.is_dense
+        population = sweep.ga.population[-1] * (16 * size.words + 200) + 100 * size.n
+        if size.is_searched:
+            return instance + max(population, _replicas(model) * (size.n / 4 + 150_000))
+        return instance + population + (0 if size.is_chain else 40 * 2**size.n)
+
+    return 50e6 + max(map(need, sweep.models.values()))
+
+
+def driver_bytes(sweep: Sweep) -> float:
+    spins = sweep.disorders * sum(model.size.n + 500 for model in sweep.models.values())
+    return _DRIVER_BASE + 5 * math.prod(sweep.shape) + 2 * spins + _summary_bytes(sweep)
+
+
+def disk_bytes(sweep: Sweep) -> float:
+    """The results folder before compression, which saves little."""
+    values = math.prod(sweep.shape) * len(recorded_generations(sweep.generations))
+    curves = sweep.disorders * sum(model.stores_curve for model in sweep.models.values())
+    return 8 * values * len(RUN_VARIABLES) + _CURVE_BYTES * curves + _summary_bytes(sweep) + 5e6
+
+
+def _summary_bytes(sweep: Sweep) -> float:
+    return 160 * math.prod(sweep.shape[:-2]) * len(recorded_generations(sweep.generations))
+
+
+def check_memory(sweep: Sweep, local_cores: int, source: str) -> None:
+    need = driver_bytes(sweep) + local_cores * task_bytes(sweep)
+    have = psutil.virtual_memory().total
+    if need > have:
+        raise InputError(
+            f"{source}: needs about {in_bytes(need)} of memory, and this machine has "
+            f"{in_bytes(have)}; lower n, population or disorders, or use fewer --workers"
+        )
+
+
+def check_disk(need: float, folder: Path, source: str) -> None:
+    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    free = shutil.disk_usage(existing).free
+    if need > free:
+        raise InputError(
+            f"{source}: needs about {in_bytes(need)} of disk, and {existing} has {in_bytes(free)} "
+            "free; use fewer seeds or disorders, or an --out with more room"
+        )
+
+
+def in_bytes(count: float) -> str:
+    return f"{count / 1e9:,.1f} GB" if count >= 1e9 else f"{count / 1e6:,.0f} MB"
