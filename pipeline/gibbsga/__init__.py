@@ -1,1 +1,53 @@
 """A thermometer for genetic algorithms on spin glasses."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gibbsga.errors import InputError, WorkError
+from gibbsga.version import __version__
+
+if TYPE_CHECKING:
+    from gibbsga.analysis.summary import reduce
+    from gibbsga.api.instances import best_spins, couplings, fields
+    from gibbsga.api.logs import learn
+    from gibbsga.api.single import holland, simulate
+    from gibbsga.api.sweeps import run
+    from gibbsga.physics.limits import internal_energy
+
+__all__ = [
+    "InputError",
+    "WorkError",
+    "__version__",
+    "best_spins",
+    "couplings",
+    "fields",
+    "holland",
+    "internal_energy",
+    "learn",
+    "reduce",
+    "run",
+    "simulate",
+]
+
+# Imported on first use, so that the command line starts at once.
+_HOMES = {
+    "best_spins": "api.instances",
+    "couplings": "api.instances",
+    "fields": "api.instances",
+    "holland": "api.single",
+    "internal_energy": "physics.limits",
+    "learn": "api.logs",
+    "reduce": "analysis.summary",
+    "run": "api.sweeps",
+    "simulate": "api.single",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'gibbsga' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"gibbsga.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

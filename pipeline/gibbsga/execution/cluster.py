@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -35,7 +36,9 @@ class Reminder:
     def __call__(self, subject: str, detail: str = "") -> None:
         if subject != self._subject:
             self._subject, self._since, self._reported = subject, time.monotonic(), False
-        if subject and time.monotonic() - self._since > (_REMINDER_SECONDS if self._reported else 3):
+        if subject and time.monotonic() - self._since > (
+            _REMINDER_SECONDS if self._reported else 3
+        ):
             _log.warning("%s%s", subject, detail)
             self._since, self._reported = time.monotonic(), True
 
@@ -65,7 +68,11 @@ def quiet_dask() -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.CRITICAL + 1)
     try:
-        with dask.config.set(_QUIET_CONFIG):
+        with dask.config.set(_QUIET_CONFIG), warnings.catch_warnings():
+            # Dask looks for a route to the internet, which compute nodes often lack.
+            warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
+            # The only way to give a worker a loopback address and no dashboard.
+            warnings.filterwarnings("ignore", "Setting `dashboard` is discouraged")
             yield
     finally:
         logger.setLevel(level)
@@ -84,7 +91,6 @@ def local_workers(cores: int) -> Iterator[Workers]:
             n_workers=1,
             threads_per_worker=cores,
             processes=False,
-            host="127.0.0.1",
             dashboard_address=LOOPBACK,
             worker_dashboard_address=LOOPBACK,
             scheduler_kwargs={"dashboard": False},
@@ -112,6 +118,8 @@ def existing_workers(cluster: "distributed.Client | str") -> Iterator[Workers]:
         try:
             client = distributed.Client(cluster, timeout=10, set_as_default=False)
         except (OSError, ValueError, TypeError) as error:
-            raise InputError(f"no Dask scheduler answers at {cluster} ({error}); check it") from None
+            raise InputError(
+                f"no Dask scheduler answers at {cluster} ({error}); check it"
+            ) from None
         with client:
             yield Workers(client, supervise)

@@ -74,7 +74,9 @@ def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, 
         while failures_in_a_row < _MOST_FAILURES:
             if time.monotonic() >= next_tending:
                 cores, next_tending = workers.tend(), time.monotonic() + 1
-            while len(in_flight) < _TASKS_PER_CORE * max(cores, 1) and (task := next(waiting, None)):
+            while len(in_flight) < _TASKS_PER_CORE * max(cores, 1) and (
+                task := next(waiting, None)
+            ):
                 submit(task, 1)
             if not in_flight:
                 break

@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 from gibbsga.execution import tasks
 from gibbsga.execution.cluster import Workers
 from gibbsga.execution.dispatch import Task, dispatch
+from gibbsga.execution.placement import Progress
 from gibbsga.store.chunks import Region
 from gibbsga.store.instances import InstanceStore
 from gibbsga.store.runs import Block, RunStore
 from gibbsga.sweep.resources import survey_seconds
 
-# Takes what is being made, how many are finished, of how many, and the finished share of the cost.
-Progress = Callable[[str, int, int, float], None]
 # Makes a batch's call from its runs and their instances' records.
 MakeCall = Callable[[tasks.Indices, dict[int, tasks.Record]], Callable[..., tasks.Results]]
 
@@ -99,6 +98,8 @@ class Driver:
         self._complete("runs", batches(), int(missing.sum()), total)
 
     def _complete(self, what: str, batches: Iterable[Task], count: int, total: float) -> None:
+        if not count:
+            return
         finished, spent, saved_at = 0, 0.0, time.monotonic()
         try:
             with contextlib.closing(dispatch(self._workers, batches)) as events:

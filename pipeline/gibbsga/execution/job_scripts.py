@@ -43,7 +43,9 @@ class JobTemplate:
         class_name, self.listing = _SYSTEMS[self.file.system]
         module = importlib.import_module(f"dask_jobqueue.{self.file.system}")
         self._job_class = getattr(module, class_name)
-        self._options = {key.lower().replace("-", "_"): value for key, value in self.file.job.items()}
+        self._options = {
+            key.lower().replace("-", "_"): value for key, value in self.file.job.items()
+        }
         classes = self._job_class, dask_jobqueue.core.Job
         known = {key for cls in classes for key in inspect.signature(cls).parameters} - _OURS
         for key in self._options.keys() - known:

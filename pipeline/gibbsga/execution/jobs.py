@@ -83,7 +83,9 @@ class _Supervisor:
                 asyncio.run(job.start())
             except (OSError, RuntimeError, ValueError) as error:
                 reason = str(error).rpartition("stderr:")[2].strip()
-                self._fail(f"`{job.submit_command}` failed: {reason}; correct {self._template.path}")
+                self._fail(
+                    f"`{job.submit_command}` failed: {reason}; correct {self._template.path}"
+                )
                 self._next_submission = max(self._next_submission, self._pause())
                 return
             self._jobs[name] = _Submitted(job, status=f"{job.job_id} is submitted")
@@ -111,7 +113,9 @@ class _Supervisor:
         if died:
             asyncio.run(died[0].close())
             job_id = died[0].job_id
-            self._fail(f"job {job_id} ended before its worker connected. {self._last_words(job_id)}")
+            self._fail(
+                f"job {job_id} ended before its worker connected. {self._last_words(job_id)}"
+            )
 
     def _fail(self, cause: str) -> None:
         self._failed_starts, self._cause = self._failed_starts + 1, cause
@@ -160,15 +164,22 @@ def batch_workers(template: JobTemplate) -> Iterator[Workers]:
     """A scheduler in this process, and workers in batch jobs that are cancelled at the end."""
     with contextlib.ExitStack() as stack:
         stack.enter_context(quiet_dask())
-        security = stack.enter_context(_temporary_keys(template.keys)) if template.file.tls else None
+        security = (
+            stack.enter_context(_temporary_keys(template.keys)) if template.file.tls else None
+        )
         options = {"security": security, "protocol": "tls" if security else "tcp"}
-        scheduler = {"cls": distributed.Scheduler, "options": options | template.scheduler_options()}
+        scheduler = {
+            "cls": distributed.Scheduler,
+            "options": options | template.scheduler_options(),
+        }
         try:
             cluster = distributed.SpecCluster(scheduler=scheduler, security=security)
         except (RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"{template.path}: [scheduler] does not start: {error}") from None
         stack.enter_context(cluster)
         client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
-        supervisor = _Supervisor(template, cluster.scheduler.contact_address or cluster.scheduler_address)
+        supervisor = _Supervisor(
+            template, cluster.scheduler.contact_address or cluster.scheduler_address
+        )
         stack.callback(supervisor.cancel)
         yield Workers(client, supervisor)

@@ -1,16 +1,19 @@
 """The user's choice of where to compute. Nothing starts until there is work to do."""
 
 import contextlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
-
-from dask.system import CPU_COUNT
 
 if TYPE_CHECKING:
     import distributed
 
     from gibbsga.execution.cluster import Workers
+
+
+# Takes what is being made, how many are finished, of how many, and the finished share of the cost.
+Progress = Callable[[str, int, int, float], None]
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,11 @@ class Placement:
 
     @property
     def local_cores(self) -> int:
-        return 0 if self.cluster_file or self.existing is not None else self.cores or CPU_COUNT
+        if self.cluster_file or self.existing is not None:
+            return 0
+        from dask.system import CPU_COUNT  # honours the limits that a batch system sets
+
+        return self.cores or CPU_COUNT
 
     def prepare(self, results: Path) -> contextlib.AbstractContextManager["Workers"]:
         """Check the choice now. The workers start when the context is entered."""

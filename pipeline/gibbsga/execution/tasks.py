@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from gibbsga import schema
 from gibbsga.compiled.seeds import seed_from
-from gibbsga.errors import WorkError
 from gibbsga.ga.engine import Engine
 from gibbsga.generations import recorded_generations
 from gibbsga.physics.annealing import Schedule, anneal
@@ -77,11 +76,16 @@ def run_batch(
                 history = engine.run(sweep.root_seed, disorder, run[-1], checkpoint)
                 betas.append(learner.follow(map(instance.per_spin, history), recorded))
                 statistics.append(engine.statistics.copy())
-                best = instance.per_spin(engine.best_energy)
-                if best < records[disorder]["search_energy"]:
-                    new_bests.append((disorder, best, spins_as_text(engine.best_spins())))
+                if found := beaten_record(instance, engine, records[disorder]):
+                    new_bests.append((disorder, *found))
         values.append(run_variables(instance, curve, np.array(statistics), np.array(betas)))
     return Results(np.concatenate(values, axis=1), new_bests)
+
+
+def beaten_record(instance: Instance, engine: Engine, record: Record) -> tuple[float, str] | None:
+    """The last run's best energy per spin and its spins, if it did better than the search."""
+    best = instance.per_spin(engine.best_energy)
+    return (best, spins_as_text(engine.best_spins())) if best < record["search_energy"] else None
 
 
 def run_variables(instance: Instance, curve: Curve, statistics: Floats, beta: Floats) -> Floats:
@@ -113,7 +117,13 @@ def anneal_batch(
     for disorder, instance, runs in _by_instance(sweep, indices, records):
         for run in runs:
             setting, schedule = sweep.setting(run[1:-2]), schedules[tuple(run[:-2])]
-            identity = instance.checksum, *vars(setting).values(), sweep.root_seed, disorder, run[-1]
+            identity = (
+                instance.checksum,
+                *vars(setting).values(),
+                sweep.root_seed,
+                disorder,
+                run[-1],
+            )
             seed = seed_from("anneal", *identity)
             energies = anneal(instance, schedule, setting.population, recorded, seed, checkpoint)
             values.append([*instance.per_spin(energies.T), schedule(np.maximum(recorded, 1))])
@@ -125,9 +135,5 @@ def _by_instance(
 ) -> Iterator[tuple[int, Instance, Iterator[list[int]]]]:
     for disorder, runs in itertools.groupby(indices.tolist(), lambda run: run[-2]):
         instance = sweep.model(indices[0, 0]).instance(sweep.root_seed, disorder)
-        if instance.checksum != records[disorder]["checksum"]:
-            raise WorkError(
-                f"disorder sample {disorder} came out unlike the stored one; use the library "
-                "versions in the store's provenance, or another --out"
-            )
+        instance.confirm(records[disorder]["checksum"])
         yield disorder, instance, runs

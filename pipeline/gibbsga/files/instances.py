@@ -20,7 +20,9 @@ _SEPARATORS = str.maketrans(',;\t"\N{NO-BREAK SPACE}\N{MINUS SIGN}', "     -")
 _COMMENT = re.compile(r"[#%].*|^ *[cC] .*", re.MULTILINE)
 # The data start at the first line that is mostly numbers. Above it may stand titles and headings.
 _NUMBER = r"[-+]?[\d.][\d.eE+-]*"
-_DATA = re.compile(rf"^ *({_NUMBER} +{_NUMBER}( |$)|\S+ +{_NUMBER} +{_NUMBER} *$|\d+ +\S+ +{_NUMBER} *$)", re.M)
+_DATA = re.compile(
+    rf"^ *({_NUMBER} +{_NUMBER}( |$)|\S+ +{_NUMBER} +{_NUMBER} *$|\d+ +\S+ +{_NUMBER} *$)", re.M
+)
 _VARTYPE = re.compile(r"vartype\s*[=:]\s*(spin|binary)", re.IGNORECASE)
 
 
@@ -38,7 +40,7 @@ def _parse(text: str, format: str, energy_scale: float | None) -> Instance:
     header, rows = _read_rows(text)
     if format == "maxcut" and header is None:
         raise InputError(
-            "a maxcut file starts with a line `n edges`; add it, or use format = \"ising\" "
+            'a maxcut file starts with a line `n edges`; add it, or use format = "ising" '
             "with the signs changed"
         )
     n, first, second = _number_spins(rows, header, format)

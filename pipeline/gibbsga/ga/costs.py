@@ -26,7 +26,9 @@ def _energy_costs(size: Size, population: int) -> _Costs:
 def most_moved(size: Size, setting: Setting) -> int:
     """If crossover moves more spins than this, evaluating afresh beats updating energies."""
     costs = _energy_costs(size, setting.population)
-    return int((costs.evaluate - costs.flip * setting.population * size.n * setting.p_m) // costs.swap)
+    return int(
+        (costs.evaluate - costs.flip * setting.population * size.n * setting.p_m) // costs.swap
+    )
 
 
 def generation_cycles(size: Size, setting: Setting) -> float:

@@ -66,12 +66,19 @@ class Engine:
             recorded,
             np.zeros((len(recorded), len(STATISTICS))),
             np.zeros((len(recorded) * keep_populations, *genomes.shape), np.int64),
+            np.zeros((len(recorded) * keep_populations, size), np.int64),
         )
         block = int(_CYCLES_PER_BLOCK / generation_cycles(instance.size, setting)) + 1
         self._means = np.empty(min(block, _LONGEST_BLOCK))
         self.best_energy = 0
 
-    def run(self, root_seed: int, disorder: int, seed: int, checkpoint: Callable[[], None] = lambda: None) -> Iterator[NDArray[np.float64]]:
+    def run(
+        self,
+        root_seed: int,
+        disorder: int,
+        seed: int,
+        checkpoint: Callable[[], None] = lambda: None,
+    ) -> Iterator[NDArray[np.float64]]:
         """Yield every generation's mean energy, from generation 0, in blocks that are reused."""
         progress = Progress(seed_from("run", *self._identity, root_seed, disorder, seed))
         end = int(self._records.generations[-1]) + 1
@@ -87,6 +94,11 @@ class Engine:
     def statistics(self) -> NDArray[np.float64]:
         """The last run's STATISTICS at each recorded generation."""
         return self._records.statistics
+
+    @property
+    def kept_energies(self) -> NDArray[np.int64]:
+        """The energies of `populations`, of shape (generation, member)."""
+        return self._records.energies
 
     def best_spins(self) -> NDArray[np.int8]:
         """The lowest configuration of the last run, whose energy is `best_energy`."""

@@ -42,6 +42,7 @@ class Records(NamedTuple):
     generations: Words
     statistics: NDArray[np.float64]  # (generation, STATISTICS), in integer energies and spins
     genomes: Words  # (generation, member, word), with no generations unless they are kept
+    energies: Words  # (generation, member), likewise
 
 
 class Progress(NamedTuple):
@@ -131,5 +132,6 @@ def _record(genomes: Words, energies: Words, n: int, records: Records, index: in
     statistics[2], statistics[3] = squares / (size - 1), 2 * separations / (size * (size - 1))
     if len(records.genomes):
         for row in range(size):
+            records.energies[index, row] = energies[row]
             for word in range(genomes.shape[1]):
                 records.genomes[index, row, word] = genomes[row, word]

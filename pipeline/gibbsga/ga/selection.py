@@ -78,7 +78,9 @@ def draw_parents(plan: Selection, energies: Words, parents: Rows, state: int) ->
 
 
 @routine
-def _draw_by_entrants(energies: Words, sigma: int, distinct: bool, parents: Rows, state: int) -> int:
+def _draw_by_entrants(
+    energies: Words, sigma: int, distinct: bool, parents: Rows, state: int
+) -> int:
     # With its size a constant, a tournament compiles to straight code.
     if sigma == 1:
         return _hold_tournaments(energies, int(1), distinct, parents, state)
@@ -90,7 +92,9 @@ def _draw_by_entrants(energies: Words, sigma: int, distinct: bool, parents: Rows
 
 
 @inline
-def _hold_tournaments(energies: Words, sigma: int, distinct: bool, parents: Rows, state: int) -> int:
+def _hold_tournaments(
+    energies: Words, sigma: int, distinct: bool, parents: Rows, state: int
+) -> int:
     """Entrants come in random order and the earlier wins a tie, so ties fall at random."""
     size = len(energies)
     held = 0

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from gibbsga.compiled.memory import aligned_zeros
-from gibbsga.errors import InputError
+from gibbsga.errors import InputError, WorkError
 from gibbsga.physics.sizes import Size
 
 # Kernels hold a spin's local field in 32 bits.
@@ -71,6 +71,14 @@ class Instance:
             digest.update(array.astype("<i4").tobytes())
         return digest.hexdigest()[:32]
 
+    def confirm(self, checksum: str) -> None:
+        """Make sure that an instance built again is the one that was stored."""
+        if checksum != self.checksum:
+            raise WorkError(
+                "an instance came out unlike the stored one; use the library versions in the "
+                "store's provenance, or another --out"
+            )
+
     @functools.cached_property
     def matrix(self) -> sparse.csr_array:
         """The integer couplings as a symmetric matrix."""
@@ -98,9 +106,13 @@ class Instance:
         bonds = spins[..., self.first] * spins[..., self.second]
         return -(bonds @ self.weights.astype(np.int64)) - spins @ self.fields.astype(np.int64)
 
+    def total(self, integer_energy: Any) -> Any:
+        """H in the couplings' units."""
+        return integer_energy * self.unit + self.offset
+
     def per_spin(self, integer_energy: Any) -> Any:
         """Energy per spin, in the couplings' units. Equal arguments give equal floats."""
-        return (integer_energy * self.unit + self.offset) / self.n
+        return self.total(integer_energy) / self.n
 
 
 def spins_as_text(spins: NDArray[np.int8]) -> str:

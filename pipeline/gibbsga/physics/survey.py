@@ -101,7 +101,9 @@ def _walk_from_replicas(
     """Spend half as long as the sweeps took on tabu walks, starting from the coldest replicas."""
     instance, repeats = replicas.instance, len(replicas.best_energies)
     steps = _TABU_STEPS_PER_SPIN * instance.n
-    walks = math.ceil(sweeps * replicas.cycles / (2 * repeats * steps * tabu.step_cycles(instance.n)))
+    walks = math.ceil(
+        sweeps * replicas.cycles / (2 * repeats * steps * tabu.step_cycles(instance.n))
+    )
     for repeat in range(repeats):
         for walk in range(walks):
             checkpoint()
@@ -112,7 +114,9 @@ def _walk_from_replicas(
 
 def _design_ladder(instance: Instance, checkpoint: Checkpoint) -> Floats:
     """Rungs whose energy distributions overlap equally, as measured by a short pilot."""
-    bonds, fields = (np.square(part, dtype=float).sum() for part in (instance.weights, instance.fields))
+    bonds, fields = (
+        np.square(part, dtype=float).sum() for part in (instance.weights, instance.fields)
+    )
     local_field = math.sqrt((2 * bonds + fields) / instance.n)
     # Drift moves a population by about the spread of random energies; start four spreads above.
     hottest = -4 / math.sqrt(bonds + fields)

@@ -23,7 +23,9 @@ class TabuSearch:
         loads = np.abs(matrix).sum(axis=1, dtype=np.int64) + np.abs(instance.fields)
         self._boost = LARGEST_FIELD // int(loads.max())
 
-    def descend(self, start: NDArray[np.int8], steps: int, seed: int) -> tuple[int, NDArray[np.int8]]:
+    def descend(
+        self, start: NDArray[np.int8], steps: int, seed: int
+    ) -> tuple[int, NDArray[np.int8]]:
         """The lowest integer energy on a walk from `start`, and its configuration."""
         instance, best = self._instance, start.copy()
         energy = _walk(

@@ -89,7 +89,9 @@ class Tempering:
         parts = []
         for start in range(0, wanted, at_once):
             checkpoint()
-            parts.append(self._sweep(self._state, self.ladder, min(at_once, wanted - start), stride))
+            parts.append(
+                self._sweep(self._state, self.ladder, min(at_once, wanted - start), stride)
+            )
         return np.concatenate(parts, axis=-1)
 
     def quench(self) -> None:
@@ -177,4 +179,6 @@ def _keep_if_best(state: _State, repeat: int, lane: int) -> None:
     if state.energies[lane] < state.best_energies[repeat]:
         state.best_energies[repeat] = state.energies[lane]
         for site in range(state.words.shape[1]):
-            state.best_spins[repeat, site] = 1 - 2 * (state.words[lane >> 6, site] >> (lane & 63) & 1)
+            state.best_spins[repeat, site] = 1 - 2 * (
+                state.words[lane >> 6, site] >> (lane & 63) & 1
+            )

@@ -84,7 +84,11 @@ def build_annealing(path: Path, sweep: Sweep, schedule: dict[str, Any]) -> RunSt
 
 def write_summary(path: Path, summary: xr.Dataset) -> None:
     # Zarr 3 has no specification for strings of fixed width, and warns of them.
-    texts = {name: array.astype(object) for name, array in summary.variables.items() if array.dtype.kind in "UT"}
+    texts = {
+        name: array.astype(object)
+        for name, array in summary.variables.items()
+        if array.dtype.kind in "UT"
+    }
     with _replacing(path) as building:
         summary.assign(texts).drop_encoding().to_zarr(building, consolidated=False, zarr_format=3)
         layout.consolidate(building)

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +14,6 @@ from zarr.codecs import Crc32cCodec, ZstdCodec
 from gibbsga.schema import Variable
 
 Region = tuple[slice, ...]
-
-
-def regions(shape: Sequence[int], chunks: Sequence[int]) -> Iterator[Region]:
-    """Each chunk's slices, in order."""
-    per_axis = [
-        [slice(start, min(start + step, length)) for start in range(0, length, step)]
-        for length, step in zip(shape, chunks, strict=True)
-    ]
-    return itertools.product(*per_axis)
 
 
 def create_array(
@@ -72,6 +63,14 @@ class Chunks:
         self.array = array.with_config({"write_empty_chunks": True})
         self._folder = store / name
 
+    def regions(self) -> list[Region]:
+        """Each chunk's slices, in order."""
+        per_axis = [
+            [slice(start, min(start + step, length)) for start in range(0, length, step)]
+            for length, step in zip(self.array.shape, self.array.chunks, strict=True)
+        ]
+        return list(itertools.product(*per_axis))
+
     def file(self, region: Region) -> Path:
         starts = [part.start for part in region] + [0] * (self.array.ndim - len(region))
         position = tuple(at // step for at, step in zip(starts, self.array.chunks, strict=True))
@@ -96,3 +95,8 @@ class Chunks:
 
     def delete(self, region: Region) -> None:
         self.file(region).unlink(missing_ok=True)
+
+    def replace(self, region: Region, values: Any) -> None:
+        """Write over a chunk that may be damaged. Zarr reads one at the array's edge to update it."""
+        self.delete(region)
+        self.write(region, values)

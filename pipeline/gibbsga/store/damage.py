@@ -39,12 +39,21 @@ def find_faults(store: RunStore) -> list[Fault]:
     return faults
 
 
+def repair(store: RunStore) -> list[Path]:
+    """Mark all damaged work for a rerun, and return the files at fault."""
+    faults = find_faults(store)
+    for fault in faults:
+        fault.repair()
+    return [fault.file for fault in faults]
+
+
 def _coordinate_faults(store: RunStore) -> Iterator[Fault]:
     for name, (_, expected) in layout.coordinates(store.sweep).items():
         chunks = store.chunks(name)
-        values = chunks.read_intact(())
-        if values is None or values.tolist() != expected.tolist():
-            yield Fault(chunks.file(()), partial(store.write_coordinate, name, expected))
+        for region in chunks.regions():
+            values = chunks.read_intact(region)
+            if values is None or values.tolist() != expected[region].tolist():
+                yield Fault(chunks.file(region), partial(chunks.replace, region, expected[region]))
 
 
 def _instance_faults(store: RunStore, used: np.ndarray) -> Iterator[Fault]:
@@ -64,8 +73,6 @@ def _forget(store: RunStore, instances: InstanceStore, lost: Region) -> None:
     """Runs may have lowered a searched ground energy, so they are redone along with it."""
     if store.sweep.model(lost[0].start).size.is_searched:
         for region in store.regions():
-            disorders = region[-2]
-            overlaps = disorders.start < lost[1].stop and lost[1].start < disorders.stop
-            if region[0] == lost[0] and overlaps:
+            if (region[0], region[-2]) == lost:
                 store.clear_block(region)
     instances.clear(lost)

@@ -7,7 +7,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from gibbsga.errors import InputError
-from gibbsga.schema import RUN_VARIABLES
+from gibbsga.schema import ANNEAL_VARIABLES, RUN_VARIABLES
 from gibbsga.store.building import committed, settle
 from gibbsga.store.runs import RunStore, read_attributes
 
@@ -28,6 +28,11 @@ def open_runs(folder: Path) -> RunStore:
     if store is None:
         raise InputError(f"{folder}: holds no {RUNS}; name a folder that `gibbsga run` wrote")
     return store
+
+
+def annealings(folder: Path) -> list[RunStore]:
+    paths = [*folder.glob("anneal.zarr"), *sorted(folder.glob("anneal-beta*-xi*.zarr"))]
+    return [RunStore(path, ANNEAL_VARIABLES) for path in paths]
 
 
 def check_ownership(folder: Path, purpose: str) -> None:
@@ -66,3 +71,10 @@ def claimed(folder: Path, purpose: str = "run") -> Iterator[None]:
         _marker(folder, purpose).touch()
         settle(folder / RUNS)
         yield
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace a file in one step, so that a kill or a full disk never leaves half a table."""
+    unfinished = path.with_name(f".{path.name}.partial")
+    unfinished.write_text(text, encoding="utf-8")
+    unfinished.replace(path)

@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gibbsga import schema
-from gibbsga.store.chunks import Region, regions
+from gibbsga.store.chunks import Region
 from gibbsga.store.runs import RunStore
 
 Index = tuple[int, int]  # model, disorder
 
-# A given ground energy may have been rounded for print.
-_PRINTED_DIGITS = 1e-9
+_BLOCKS_KEPT = 4
 
 
 class InstanceStore:
@@ -28,18 +27,21 @@ class InstanceStore:
         self._step = self.variables["checksum"].array.chunks[1]
 
     def regions(self) -> list[Region]:
-        return list(regions(self.variables["checksum"].array.shape, (1, self._step)))
+        return self.variables["checksum"].regions()
 
     def surveyed(self) -> NDArray[np.bool_]:
         return self.variables["checksum"].read() != ""
 
     def read(self, index: Index) -> dict[str, Any]:
-        return {name: values[0, index[1] % self._step] for name, values in self._block(index).items()}
+        return {
+            name: values[0, index[1] % self._step] for name, values in self._block(index).items()
+        }
 
     def write(self, index: Index, record: Mapping[str, Any]) -> None:
         """Set some of an instance's variables. Those about its ground energy follow from them."""
-        block = self._block(index)
-        for name, value in {**record, **self._ground(index, {**self.read(index), **record})}.items():
+        block, known = self._block(index), {**self.read(index), **record}
+        ground = self.sweep.model(index[0]).ground(known["best_energy"], known["ground_exact"])
+        for name, value in (known | ground).items():
             block[name][0, index[1] % self._step] = value
         self._changed.add(self._corner(index))
 
@@ -56,7 +58,7 @@ class InstanceStore:
             for name, values in self._blocks[corner].items():
                 chunks[name].write(self._region(corner), values)
             self._changed.remove(corner)
-        self._blocks.clear()
+        self._blocks = dict(list(self._blocks.items())[-_BLOCKS_KEPT:])
 
     def clear(self, region: Region) -> None:
         for chunks in reversed((self.curves | self.variables).values()):
@@ -78,14 +80,3 @@ class InstanceStore:
                 for name, chunks in (curves | self.variables).items()
             }
         return self._blocks[corner]
-
-    def _ground(self, index: Index, record: Mapping[str, Any]) -> dict[str, Any]:
-        model, best, exact = self.sweep.model(index[0]), record["best_energy"], record["ground_exact"]
-        energy, source, refuted = best, "exact" if exact else "best-found", False
-        if model.kind == "file" and model.ground_energy is not None:
-            given = model.ground_energy / model.size.n
-            slack = model.rounding / model.size.n + _PRINTED_DIGITS * abs(given)
-            refuted = best < given - slack or (exact and best > given + slack)
-            if not (refuted or exact):
-                energy, source = given if given < best - slack else best, "given"
-        return {"ground_energy": energy, "ground_source": source, "given_refuted": refuted}

@@ -22,7 +22,6 @@ from gibbsga.version import FORMAT_VERSION, STREAM_VERSION, __version__, source_
 # settings that a reduction can hold all their disorder samples.
 _RUNS_PER_INSTANCE = 64
 _RUNS_PER_CHUNK = 2048
-_INSTANCES_PER_CHUNK = 256
 
 _LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "dask", "distributed", "xarray", "zarr")
 
@@ -39,16 +38,14 @@ def run_chunks(sweep: Sweep) -> tuple[int, ...]:
 
 
 def instance_chunks(sweep: Sweep) -> tuple[int, int]:
-    return 1, min(sweep.disorders, _INSTANCES_PER_CHUNK)
+    """Split like the runs, as xarray wants a dimension chunked alike in all variables."""
+    return 1, run_chunks(sweep)[-2]
 
 
 def coordinates(sweep: Sweep) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
     """Each coordinate's dimensions and values."""
-    models = sweep.models.values()
-    along_model = {
-        "n": [model.size.n for model in models],
-        **{key: [getattr(model, key) for model in models] for key in ("kind", "gibbs", "energy_scale")},
-    }
+    models = [model.coordinates for model in sweep.models.values()]
+    along_model = {key: [model[key] for model in models] for key in models[0]}
     axes = sweep.axes | {"generation": tuple(recorded_generations(sweep.generations))}
     return {
         **{name: ((name,), np.array(values)) for name, values in axes.items()},
@@ -81,7 +78,8 @@ def create_runs(
     extra = []
     for name, (dimensions, values) in coordinates(sweep).items():
         own_sizes = dict(zip(dimensions, values.shape, strict=True))
-        create_array(root, name, schema.COORDINATES[name], own_sizes)
+        by_model = dimensions == ("model",) and name != "model"
+        create_array(root, name, schema.COORDINATES[name], own_sizes, (1,) * by_model)
         if dimensions != (name,):
             extra.append(name)
     create_array(root, "done", schema.DONE, sizes, run_chunks(sweep), extra)
@@ -96,7 +94,9 @@ def create_instances(root: zarr.Group, sweep: Sweep) -> None:
     for name, variable in schema.INSTANCE_VARIABLES.items():
         create_array(root, name, variable, sizes, instance_chunks(sweep))
     for name, variable in schema.CURVE_VARIABLES.items():
-        create_array(root, name, variable, sizes | {"node": schema.CURVE_NODES}, instance_chunks(sweep))
+        create_array(
+            root, name, variable, sizes | {"node": schema.CURVE_NODES}, instance_chunks(sweep)
+        )
 
 
 def consolidate(path: Path) -> None:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from gibbsga.errors import InputError
 from gibbsga.schema import Variable
 from gibbsga.store import layout
-from gibbsga.store.chunks import Chunks, Region, regions
+from gibbsga.store.chunks import Chunks, Region
 from gibbsga.sweep.definition import Sweep
 from gibbsga.version import FORMAT_VERSION
 
@@ -58,7 +58,7 @@ class RunStore:
         return Chunks(self.path, self._root, name)
 
     def regions(self) -> list[Region]:
-        return list(regions(self.sweep.shape, self.done.array.chunks))
+        return self.done.regions()
 
     def dataset(self) -> xr.Dataset:
         return xr.open_zarr(self.path)
@@ -83,18 +83,16 @@ class RunStore:
         self.done.write(block.region, block.done)
 
     def clear_block(self, region: Region) -> None:
-        self.done.delete(region)  # Zarr would read a damaged chunk at the array's edge to update it
-        self.done.write(region, False)
+        self.done.replace(region, False)
         for chunks in self.variables.values():
             chunks.delete(region)
-
-    def write_coordinate(self, name: str, values: NDArray[Any]) -> None:
-        self.chunks(name).write((), values)
 
     def initialise(self) -> None:
         """Write the coordinates and `done`, so that a missing chunk of either means damage."""
         for name, (_, values) in layout.coordinates(self.sweep).items():
-            self.write_coordinate(name, values)
+            chunks = self.chunks(name)
+            for region in chunks.regions():
+                chunks.write(region, values[region])
         for region in self.regions():
             self.done.write(region, False)
 

@@ -50,7 +50,9 @@ class Ga(Table):
     p_m: Axis[Probability]
     population: Axis[Annotated[Whole, Field(ge=2, le=2**16)]] = (100,)
     elite: Axis[Annotated[Whole, Field(ge=0)]] = (0,)
-    crossover: Axis[Annotated[Literal["one-point", "two-point", "uniform"], AnyCase]] = ("one-point",)
+    crossover: Axis[Annotated[Literal["one-point", "two-point", "uniform"], AnyCase]] = (
+        "one-point",
+    )
     selection: Axis[Annotated[SelectionName, AnyCase]] = ("tournament",)
 
     @model_validator(mode="after")
@@ -145,8 +147,13 @@ class Sweep(Outline):
 
     def to_attributes(self) -> dict[str, str]:
         """The sweep as attributes of a dataset, which follow it through any selection."""
-        files = {name: model.contents for name, model in self.models.items() if model.kind == "file"}
-        return {"sweep": self.model_dump_json(exclude_none=True), "instance_files": json.dumps(files)}
+        files = {
+            name: model.contents for name, model in self.models.items() if model.kind == "file"
+        }
+        return {
+            "sweep": self.model_dump_json(exclude_none=True),
+            "instance_files": json.dumps(files),
+        }
 
     @classmethod
     def from_attributes(cls, attributes: Mapping[Any, Any]) -> Self:

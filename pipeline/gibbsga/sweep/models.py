@@ -3,7 +3,7 @@
 import base64
 import io
 import math
-from typing import TYPE_CHECKING, Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 MOST_SK_SPINS = 10_000
 
+_PRINTED_DIGITS = 1e-9  # a given ground energy may have been rounded for print
 _ARRAYS = ("first", "second", "weights", "fields")
 
 
@@ -31,6 +32,16 @@ class _Model(Table):
     def stores_curve(self) -> bool:
         """Whether an instance's curve is too dear to compute again for each batch of runs."""
         return self.gibbs == "instance" and not self.size.is_chain
+
+    @property
+    def coordinates(self) -> dict[str, Any]:
+        names = "kind", "gibbs", "energy_scale"
+        return {"n": self.size.n} | {name: getattr(self, name) for name in names}
+
+    def ground(self, best: float, exact: bool) -> dict[str, Any]:
+        """The variables that say what residuals are measured from, given the lowest energy found."""
+        source = "exact" if exact else "best-found"
+        return {"ground_energy": best, "ground_source": source, "given_refuted": False}
 
 
 class GeneratedModel(_Model):
@@ -125,6 +136,18 @@ class FileModel(FileReference):
     @property
     def size(self) -> Size:
         return self.file_size
+
+    def ground(self, best: float, exact: bool) -> dict[str, Any]:
+        found = super().ground(best, exact)
+        if self.ground_energy is None:
+            return found
+        given = self.ground_energy / self.size.n
+        slack = self.rounding / self.size.n + _PRINTED_DIGITS * abs(given)
+        refuted = best < given - slack or (exact and best > given + slack)
+        if refuted or exact:
+            return found | {"given_refuted": refuted}
+        energy = given if given < best - slack else best
+        return found | {"ground_energy": energy, "ground_source": "given"}
 
     def instance(self, root_seed: int, disorder: int) -> "Instance":
         from gibbsga.physics.instance import Instance

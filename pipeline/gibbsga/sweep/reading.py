@@ -43,6 +43,11 @@ def check_sweep(table: Mapping[str, Any], source: str, folder: Path = Path()) ->
     return check(Sweep, dict(outline) | {"models": models, "swept": swept}, source)
 
 
+def read_model(table: Mapping[str, Any], source: str) -> Model:
+    """One model, outside any sweep."""
+    return next(_models_under(table["kind"], table, source, Path(), disorders=1))[1]
+
+
 def _lowered(table: Mapping[str, Any]) -> dict[str, Any]:
     return {str(key).lower(): value for key, value in table.items() if value is not None}
 

@@ -84,8 +84,13 @@ def _summary_bytes(sweep: Sweep) -> float:
     return 160 * math.prod(sweep.shape[:-2]) * len(recorded_generations(sweep.generations))
 
 
-def check_memory(sweep: Sweep, local_cores: int, source: str) -> None:
-    need = driver_bytes(sweep) + local_cores * task_bytes(sweep)
+def check_room(sweep: Sweep, local_cores: int, folder: Path | None, source: str) -> None:
+    """Refuse a sweep that cannot fit. Without a folder, its runs must fit memory too."""
+    if folder and not folder.exists():
+        check_disk(disk_bytes(sweep), folder, source)
+    need = (
+        driver_bytes(sweep) + local_cores * task_bytes(sweep) + (0 if folder else disk_bytes(sweep))
+    )
     have = psutil.virtual_memory().total
     if need > have:
         raise InputError(
@@ -95,7 +100,9 @@ def check_memory(sweep: Sweep, local_cores: int, source: str) -> None:
 
 
 def check_disk(need: float, folder: Path, source: str) -> None:
-    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if path.exists())
+    existing = next(
+        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
+    )
     free = shutil.disk_usage(existing).free
     if need > free:
         raise InputError(

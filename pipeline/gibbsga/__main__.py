@@ -1,0 +1,3 @@
+from gibbsga.cli.commands import main
+
+main()

@@ -1,0 +1,43 @@
+"""The GA's residual energy beside that of annealing, on the same instances."""
+
+import numpy as np
+import xarray as xr
+
+from gibbsga.analysis.ensembles import ensembles, setting_coordinates, setting_dimensions
+
+COLUMNS = (
+    "beta",
+    *(
+        name + suffix
+        for name in ("residual_ga", "residual_annealing", "difference")
+        for suffix in ("", "_low", "_high")
+    ),
+)
+
+
+def compare(runs: xr.Dataset, annealed: xr.Dataset) -> xr.Dataset:
+    """Both residuals against generation. `difference` is the annealer's less the GA's."""
+    settings = setting_dimensions(runs)
+    reached = annealed["energy_min"].min([*settings[1:], "seed", "generation"])
+    ground = np.minimum(runs["ground_energy"], reached).compute(scheduler="synchronous")
+    # Both stores are chunked alike, so their ensembles come in the same order.
+    pairs = zip(
+        *(
+            ensembles(side[["beta", "energy_mean", "done"]].assign(ground_energy=ground), False)
+            for side in (runs, annealed)
+        ),
+        strict=True,
+    )
+    dimensions = (*settings, "generation")
+    table = np.empty((len(COLUMNS), *(runs.sizes[name] for name in dimensions)))
+    for ga, annealing in pairs:
+        assert ga.bootstrap
+        first, second = (ga.bootstrap.means(side.sums["residual"]) for side in (ga, annealing))
+        intervals = [ga.bootstrap.interval(rows) for rows in (first, second, second - first)]
+        beta = ga.bootstrap.means(annealing.sums["beta"])[0]
+        table[:, *ga.position] = [beta, *np.maximum(intervals[0] + intervals[1], 0), *intervals[2]]
+    return xr.Dataset(
+        {name: (dimensions, values) for name, values in zip(COLUMNS, table, strict=True)},
+        setting_coordinates(runs),
+        {"schedule": annealed.attrs["schedule"]},
+    )

@@ -1,0 +1,61 @@
+"""Averages over independent samples, with 95% intervals from resampling whole samples."""
+
+import functools
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+
+_RESAMPLES = 1000
+
+
+@functools.lru_cache(maxsize=8)
+def _multiplicities(samples: int) -> Floats:
+    """How often each sample is drawn, as (resample, sample). Row 0 is the data as they are.
+
+    The draws depend on the count alone, so an interval is the same in any selection of settings.
+    """
+    rows = _RESAMPLES if samples > 1 else 0
+    draws = np.random.PCG64(samples).random_raw((rows, samples)) % samples
+    counts = np.zeros((rows, samples))
+    np.add.at(counts, (np.arange(rows)[:, None], draws), 1)
+    return np.vstack([np.ones(samples), counts])
+
+
+class Bootstrap:
+    """Samples may be pools of several instances, which `weights` counts."""
+
+    def __init__(self, weights: Floats) -> None:
+        self.samples = len(weights)
+        drawn = _multiplicities(self.samples)
+        self._shares = drawn / (drawn @ weights)[:, None]
+        # Student's t, and the bootstrap's own shortfall in variance, both matter for few samples.
+        freedom = self.samples - 1
+        self._width = (
+            special.stdtrit(freedom, 0.975) * math.sqrt(self.samples / freedom)
+            if freedom
+            else math.nan
+        )
+
+    def means(self, sums: Floats) -> Floats:
+        """The mean curve, then each resample's, from each sample's sum: (row, generation)."""
+        finite = np.isfinite(sums)
+        means = self._shares @ np.where(finite, sums, 0)
+        infinite = ~finite.all(axis=0)
+        with np.errstate(invalid="ignore"):  # +inf and −inf have no mean
+            means[:, infinite] = sums[:, infinite].sum(axis=0)
+        return means
+
+    def interval(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+        """A statistic with its lower and upper bound, from its value in each row of `means`."""
+        estimate, usable = rows[0], np.isfinite(rows[1:])
+        values, count = np.where(usable, rows[1:], 0), np.maximum(usable.sum(axis=0), 1)
+        squares = np.square((values - values.sum(axis=0) / count) * usable).sum(axis=0)
+        # If many resamples have no value, the rest understate the doubt.
+        margin = np.where(
+            count >= 0.95 * len(usable), self._width * np.sqrt(squares / count), np.nan
+        )
+        return estimate, estimate - margin, estimate + margin

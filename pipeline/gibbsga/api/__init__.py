@@ -1,0 +1,1 @@
+"""What users call, from Python and through the command line."""
