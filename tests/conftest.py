@@ -1,8 +1,14 @@
+import logging
 import os
+import shutil
+import signal
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import gibbsga
+from support import small_sweep
 
 # Seeded, and with no deadline because the first example compiles the kernels.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -16,3 +22,33 @@ def published():
     if not folder:
         pytest.skip("set GIBBSGA_TEST_DATA to a folder of published instances and logs")
     return Path(folder)
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Drawing takes longer than a small sweep does."""
+    monkeypatch.setattr("gibbsga.api.results.write_report", lambda *_: {})
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The results folder of the small sweep, undisturbed. Tests must not change it."""
+    folder = tmp_path_factory.mktemp("finished") / "results"
+    gibbsga.run(small_sweep(), folder, workers=1)
+    return folder
+
+
+@pytest.fixture
+def folder(finished, tmp_path):
+    """A copy of `finished` to change."""
+    return shutil.copytree(finished, tmp_path / "results")
+
+
+@pytest.fixture(autouse=True)
+def _restore_process_state():
+    """A command run in the test's process sets signal handlers and a log handler."""
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
+    yield
+    logging.getLogger("gibbsga").handlers = []
+    for number, handler in handlers.items():
+        signal.signal(number, handler)

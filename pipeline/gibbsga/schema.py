@@ -75,23 +75,25 @@ DONE = _flag("whether the run is stored")
 
 # Dimensions: model, disorder.
 INSTANCE_VARIABLES = {
-    "best_spins": _text("the lowest configuration found, as one + or - for each spin"),
-    "best_energy": _real("energy per spin of best_spins"),
+    "best_energy": _real("the lowest energy per spin found"),
     "ground_energy": _real("energy per spin that residuals are measured from"),
     "ground_exact": _flag("whether ground_energy is proven"),
-    "ground_source": _text("exact, given or best-found"),
+    "ground_given": _flag("whether ground_energy is the one in the sweep file"),
     "given_refuted": _flag("whether the ground_energy in the sweep file turned out to be wrong"),
     "search_energy": _real("lowest energy per spin before any run; runs may lower best_energy"),
     "search_agreed": _flag("whether independent repeats agreed on the ground state and the curve"),
     "curve_error": _real("largest standard error of the curve's energy; 0 for an exact curve"),
     "curve_beta_max": _real("largest beta that the curve resolves; inf for an exact curve"),
-    "checksum": _text("digest of the instance's couplings"),
+    "checksum": _whole("digest of the instance's couplings; 0 until the instance is stored"),
 }
 
-# Dimensions: model, disorder, node. They stand in a group, so that `node` stays out of the runs.
+# These stand in the group `instances`. Among the runs, text would break xarray's `where`, and a
+# further dimension would multiply the rows of `to_dataframe`.
+BEST_SPINS = "instances/best_spins"
+SPIN_VARIABLES = {BEST_SPINS: _text("the configuration of best_energy, as a + or - for each spin")}
 CURVE_NODES = 1025
 CURVE_VARIABLES = {
-    "curves/beta": _real("inverse temperature"),
-    "curves/energy": _real("Gibbs energy per spin"),
-    "curves/slope": _real("du/dbeta"),
+    "instances/curve_beta": _real("inverse temperature"),
+    "instances/curve_energy": _real("Gibbs energy per spin"),
+    "instances/curve_slope": _real("du/dbeta"),
 }

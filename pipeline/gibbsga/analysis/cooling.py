@@ -83,6 +83,10 @@ def fit_cooling(
         notes.append(f"no xi: the window has under {FEWEST_POINTS} points")
     elif math.isnan(xi_matched[0]):
         notes.append("no xi_matched: beta_matched is infinite or not positive in the window")
+    elif bootstrap.samples > 1 and math.isnan(xi_matched[1]):
+        notes.append("no interval for xi_matched: many resamples have no fit")
+    if grows and enough and np.isnan([xi_tail[0], first[0], second[0]]).any():
+        notes.append("a slope is missing where beta is not positive, or has one point")
     if not before_infinity.all():
         notes.append(f"beta_matched is infinite at generation {t[before_infinity.argmin()]:.0f}")
     reported = 1.0 if grows and enough else math.nan

@@ -39,6 +39,8 @@ def fit_decay(
         reason = f"the fall spans under {FEWEST_POINTS} points" if falls else "no clear fall"
         notes.append(f"no residual_exponent: {reason}")
         exponent, window[0] = (np.nan, np.nan, np.nan), False
+    elif bootstrap.samples > 1 and np.isnan(exponent[1]):
+        notes.append("no interval for residual_exponent: many resamples have no fit")
     names = "residual_exponent", "residual_exponent_low", "residual_exponent_high"
     columns = dict(zip(names, exponent, strict=True))
     return columns | dict(

@@ -1,5 +1,6 @@
 """Any selection of runs, summed over seeds one block at a time, so that it need not fit memory."""
 
+import contextlib
 import itertools
 import math
 from collections.abc import Iterator
@@ -18,8 +19,16 @@ SAMPLE_DIMENSIONS = ("disorder", "seed", "generation")
 
 _MOST_SAMPLES = 256  # more are pooled, which leaves means and their errors as they are
 _RUNS_AT_ONCE = 2**14
+_REMEDY = "run `gibbsga verify` on its folder, then the sweep again"
 _CURVES = ("beta", "beta_matched", "energy_mean", "energy_min", "variance_ratio", "diversity")
-_FLAGS = ("ground_source", "given_refuted", "search_agreed", "best_energy", "search_energy")
+_FLAGS = (
+    "ground_exact",
+    "ground_given",
+    "given_refuted",
+    "search_agreed",
+    "best_energy",
+    "search_energy",
+)
 
 
 @dataclass
@@ -107,7 +116,9 @@ def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
 def _per_run(runs: xr.Dataset, name: str, default: Any = None) -> NDArray[Any]:
     """A variable repeated, as a view, over the dimensions of the runs less generation."""
     sizes = {key: runs.sizes[key] for key in (*setting_dimensions(runs), "disorder", "seed")}
-    variable = runs.variables.get(name, xr.Variable((), default)).compute(scheduler="synchronous")
+    with _noticing_damage():
+        variable = runs.variables.get(name, xr.Variable((), default))
+        variable = variable.compute(scheduler="synchronous")
     if "generation" in variable.dims:  # put there by a scalar selection, or by `where`
         variable = variable.isel(generation=-1)
     return variable.set_dims(sizes).to_numpy()
@@ -153,7 +164,7 @@ def _accumulate(
         range(0, disorders, disorder_step), range(0, seeds, seed_step)
     ):
         where = ..., slice(disorder, disorder + disorder_step), slice(seed, seed + seed_step)
-        values = _load(curves.isel(disorder=where[1], seed=where[2]), done[where])
+        values = _load(curves.isel(disorder=where[1], seed=where[2]), done[where], ground[where])
         colder = values.get("beta_matched", values["beta"]).max(axis=-1) > coldest[where]
         unresolved += (colder & done[where]).sum(axis=(-2, -1))
         for source, name in (("energy_mean", "residual"), ("energy_min", "residual_best")):
@@ -168,17 +179,24 @@ def _accumulate(
     return sums, sums.pop("weight")[..., 0], unresolved
 
 
-def _load(curves: xr.Dataset, done: NDArray[np.bool_]) -> dict[str, Floats]:
-    remedy = "run `gibbsga verify` on its folder, then the sweep again"
+@contextlib.contextmanager
+def _noticing_damage() -> Iterator[None]:
+    """A chunk that fails its checksum raises one of these as it is read."""
     try:
-        loaded = curves.compute(scheduler="synchronous")
+        yield
     except (ValueError, RuntimeError) as error:
-        raise WorkError(f"the store is damaged ({error}); {remedy}") from None
+        raise WorkError(f"the store is damaged ({error}); {_REMEDY}") from None
+
+
+def _load(curves: xr.Dataset, done: NDArray[np.bool_], ground: Floats) -> dict[str, Floats]:
+    with _noticing_damage():
+        loaded = curves.compute(scheduler="synchronous")
     values = {str(name): array.to_numpy() for name, array in loaded.items()}
-    for name, array in values.items():
+    # A chunk that is missing reads as NaN.
+    for name, array in (values | {"ground_energy": ground}).items():
         if name != SOMETIMES_UNDEFINED and np.isnan(array[done]).any():
             raise WorkError(
                 f"{name} is NaN in a run that is done. If you masked generations, select them "
-                f"instead; if not, the store is damaged: {remedy}"
+                f"instead; if not, the store is damaged: {_REMEDY}"
             )
     return values

@@ -143,7 +143,9 @@ def _summarise(
 def _caveats(ensemble: Ensemble, cooling: list[str], decay: list[str]) -> dict[str, Any]:
     """How far the instances behind a row can be trusted."""
     instances, count = ensemble.instances, ensemble.disorders
-    sources = set(instances.get("ground_source", ["given"]))
+    exact, given = (
+        instances.get(f"ground_{how}", np.array(how == "given")).all() for how in ("exact", "given")
+    )
     disagreed = int((instances.get("search_agreed", np.ones(1)) == 0).sum())
     refuted = bool(instances.get("given_refuted", np.zeros(1)).any())
     lowered = np.sum(instances.get("best_energy", 0) < instances.get("search_energy", -math.inf))
@@ -157,7 +159,7 @@ def _caveats(ensemble: Ensemble, cooling: list[str], decay: list[str]) -> dict[s
     if refuted:
         decay.append("the given ground_energy is wrong, and is not used")
     return {
-        "ground": "best-found" if "best-found" in sources else sources.pop(),
+        "ground": "exact" if exact else "given" if given else "best-found",
         "disorders": count,
         "runs": ensemble.runs,
         "resampled": ensemble.resampled,

@@ -24,25 +24,28 @@ def fields(runs: xr.Dataset, model: str, disorder: int = 0) -> tuple[NDArray[np.
 
 def best_spins(runs: xr.Dataset, model: str, disorder: int = 0) -> NDArray[np.int8]:
     """The lowest configuration found for one instance, as +1 and −1."""
-    return spins_from_text(_stored(runs, "best_spins", model, disorder))
-
-
-def _stored(runs: xr.Dataset, name: str, model: str, disorder: int) -> str:
-    if name not in runs or "sweep" not in runs.attrs:
-        raise InputError(f"the runs lack {name} or their attributes; select with sel or isel")
-    array = runs[name]
-    for key, value in (("model", model), ("disorder", disorder)):
-        present = np.atleast_1d(array[key]).tolist()
-        if value not in present:
-            raise InputError(f"the runs have no {key} = {value!r}, only {present!r:.200}")
-        array = array.sel({key: value}) if key in array.dims else array
-    if not (text := array.to_numpy().item()):
-        raise InputError(f"disorder {disorder} of {model!r} is not computed yet; run the sweep")
-    return text
+    _instance(runs, model, disorder)
+    place = list(Sweep.from_attributes(runs.attrs).models).index(model), int(disorder)
+    if "best_spins" in runs.encoding:  # where `run` leaves them when it keeps no store
+        return spins_from_text(runs.encoding["best_spins"][place])
+    if "source" not in runs.encoding:
+        raise InputError("these runs no longer know their store; select with sel or isel only")
+    store = xr.open_zarr(runs.encoding["source"], group="instances")
+    return spins_from_text(store["best_spins"].to_numpy()[place])
 
 
 def _instance(runs: xr.Dataset, model: str, disorder: int) -> Instance:
-    checksum, sweep = _stored(runs, "checksum", model, disorder), Sweep.from_attributes(runs.attrs)
+    if "checksum" not in runs or "sweep" not in runs.attrs:
+        raise InputError("the runs lack their checksum or attributes; select with sel or isel only")
+    checksum = runs["checksum"]
+    for key, value in (("model", model), ("disorder", disorder)):
+        present = np.atleast_1d(checksum[key]).tolist()
+        if value not in present:
+            raise InputError(f"the runs have no {key} = {value!r}, only {present!r:.200}")
+        checksum = checksum.sel({key: value}) if key in checksum.dims else checksum
+    if not checksum.max() > 0:
+        raise InputError(f"disorder {disorder} of {model!r} is not computed yet; run the sweep")
+    sweep = Sweep.from_attributes(runs.attrs)
     instance = sweep.models[model].instance(sweep.root_seed, int(disorder))
-    instance.confirm(checksum)
+    instance.confirm(int(checksum.max()))
     return instance

@@ -94,7 +94,8 @@ def learn(
         )
     ]
     name = limit or Path(str(instance)).name
-    return reduce(_as_runs(histories, gauge, learning).expand_dims(model=[name]), window)
+    summary = reduce(_as_runs(histories, gauge, learning).expand_dims(model=[name]), window)
+    return summary.assign(ground=("model", ["limit"])) if limit else summary
 
 
 def learn_into(folder: Path, logs: Sequence[Path], choices: Mapping[str, Any]) -> xr.Dataset:
@@ -136,7 +137,7 @@ def _instance_gauge(path: Any, keys: Mapping[str, Any]) -> _Gauge:
     model = read_model({"kind": "file", "path": path, **keys}, "learn")
     [record] = tasks.survey_instances(model, 0, [0], lambda: None)
     instance = model.instance(0, 0)
-    variables = {name: record[name] for name in ("search_agreed", "curve_beta_max")}
+    variables = {name: record[name] for name in ("ground_exact", "search_agreed", "curve_beta_max")}
     variables |= model.ground(record["best_energy"], record["ground_exact"])
     ground = variables["ground_energy"]
     hint = "; if the log is right, give the true --ground-energy" * (not record["ground_exact"])
@@ -163,7 +164,7 @@ def _limit_gauge(kind: str, keys: Mapping[str, Any]) -> _Gauge:
     assert model.kind != "file"
     curve = limit_curve(kind, model.j0, model.j, model.couplings)
     ground = _PARISI_ENERGY * model.j if kind == "sk" and model.j0 <= model.j else curve.energy[-1]
-    variables = {"ground_energy": ground, "ground_source": "limit"}
+    variables = {"ground_energy": ground}
     # A finite instance may lie somewhat below the limit, but not by half.
     too_low = f"lies far below the ground state, {ground:.4g} per spin"
     return _Gauge(curve, model.energy_scale, variables, keys.get("n"), None, 1.5 * ground, too_low)

@@ -106,7 +106,8 @@ def _simulate(
     variables |= {
         name: value for name, value in record.items() if name in schema.INSTANCE_VARIABLES
     }
-    variables |= dict(zip(("best_energy", "best_spins"), found or (), strict=False))
+    if found:
+        variables["best_energy"] = found[0]
     variables |= model.ground(variables["best_energy"], variables["ground_exact"]) | {"done": True}
     if keep_populations:
         variables["spins"] = ("generation", "member", "spin"), engine.populations()

@@ -14,6 +14,7 @@ import xarray as xr
 from gibbsga.api import results
 from gibbsga.errors import InputError
 from gibbsga.execution.placement import Placement, Progress
+from gibbsga.schema import BEST_SPINS
 from gibbsga.store import folder as folders
 from gibbsga.store.building import build_runs
 from gibbsga.store.damage import repair
@@ -55,7 +56,9 @@ def run(
         tempfile.TemporaryDirectory(prefix="gibbsga-") as scratch,
         _completed(checked, source, Path(scratch), placement, _silence) as store,
     ):
-        return store.dataset().load(scheduler="synchronous").drop_encoding()
+        runs = store.dataset().load(scheduler="synchronous").drop_encoding()
+        runs.encoding["best_spins"] = store.chunks(BEST_SPINS).read()
+        return runs
 
 
 def _silence(*_: object) -> None:

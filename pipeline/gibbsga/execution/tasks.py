@@ -38,7 +38,7 @@ def survey_instances(
         instance = model.instance(root_seed, disorder)
         found = survey(instance, model.stores_curve, model.effort, checkpoint)
         record = {
-            "best_spins": spins_as_text(found.spins),
+            schema.BEST_SPINS: spins_as_text(found.spins),
             "best_energy": instance.per_spin(found.energy),
             "search_energy": instance.per_spin(found.energy),
             "ground_exact": found.exact,

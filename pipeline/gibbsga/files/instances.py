@@ -98,7 +98,6 @@ def _read_rows(text: str) -> tuple[int | None, pd.DataFrame]:
         keep_default_na=False,
         na_values=[""],
         low_memory=False,
-        float_precision="round_trip",
     )
     cells = cells.set_axis(cells.index + line).dropna(how="all")
     rows = cells.apply(pd.to_numeric, errors="coerce").astype(np.float64)

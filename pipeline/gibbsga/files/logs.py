@@ -33,9 +33,10 @@ def read_log(path: Path, columns: Columns, decimal: str = ".") -> pd.DataFrame:
     beside = "|".join(
         map(re.escape, [columns.generation] if columns.generation else _GENERATION_NAMES)
     )
-    # Each name stands as a whole cell, on a line that is no comment.
+    # The heading has each name as a whole cell, and is the last line at the top to name the column.
     cell = r'(?=(?:.*[,;\t ])?"?(?:{})"? *(?:[,;\t ]|$))'
-    heading = re.search(rf"^{cell.format(name)}{cell.format(beside)}.*", text, re.M | re.I)
+    names = cell.format(name) + cell.format(beside)
+    heading = re.search(rf"^(?:# *)?({names}.*)$(?!\s*^{names})", text, re.M | re.I)
     if not heading:
         raise InputError(
             f"{path}: no line names both {columns.value!r} and a generation column "
@@ -43,10 +44,10 @@ def read_log(path: Path, columns: Columns, decimal: str = ".") -> pd.DataFrame:
             f"--generation-column against the heading: {text.lstrip()[:100].partition(chr(10))[0]!r}"
         )
     # Emptied, and not dropped, so that rows keep their line numbers.
-    body = re.sub(r"^ *#.*", "", text[heading.start() :], flags=re.M)
+    body = re.sub(r"^ *#.*", "", text[heading.start(1) :], flags=re.M)
     top = text.count("\n", 0, heading.start()) + 1
     try:
-        separator = csv.Sniffer().sniff(heading[0].strip(" "), ",;\t ").delimiter
+        separator = csv.Sniffer().sniff(heading[1].strip(" "), ",;\t ").delimiter
         table = pd.read_csv(
             io.StringIO(body),
             sep=r"\s+" if separator == " " else separator,
@@ -56,7 +57,7 @@ def read_log(path: Path, columns: Columns, decimal: str = ".") -> pd.DataFrame:
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-    except (csv.Error, pd.errors.ParserError) as error:
+    except (csv.Error, pd.errors.ParserError, pd.errors.EmptyDataError) as error:
         reason = re.sub(
             r"(?<=line )\d+", lambda line: str(int(line[0]) + top - 1), str(error).strip()
         )

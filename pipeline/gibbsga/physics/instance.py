@@ -64,14 +64,14 @@ class Instance:
         return LARGEST_FIELD // int(np.abs(np.concatenate([self.weights, self.fields])).max())
 
     @functools.cached_property
-    def checksum(self) -> str:
-        """Identifies the integer couplings, so it is the same in any units."""
+    def checksum(self) -> int:
+        """Identifies the integer couplings, so it is the same in any units. A float holds it."""
         digest = hashlib.sha256()
         for array in (self.first, self.second, self.weights, self.fields):
             digest.update(array.astype("<i4").tobytes())
-        return digest.hexdigest()[:32]
+        return int(digest.hexdigest()[:13], 16)
 
-    def confirm(self, checksum: str) -> None:
+    def confirm(self, checksum: int) -> None:
         """Make sure that an instance built again is the one that was stored."""
         if checksum != self.checksum:
             raise WorkError(

@@ -20,7 +20,8 @@ class InstanceStore:
 
     def __init__(self, store: RunStore) -> None:
         self.sweep = store.sweep
-        self.variables = {name: store.chunks(name) for name in schema.INSTANCE_VARIABLES}
+        names = schema.SPIN_VARIABLES | schema.INSTANCE_VARIABLES
+        self.variables = {name: store.chunks(name) for name in names}
         self.curves = {name: store.chunks(name) for name in schema.CURVE_VARIABLES}
         self._blocks: dict[Index, dict[str, NDArray[Any]]] = {}
         self._changed: set[Index] = set()
@@ -30,7 +31,7 @@ class InstanceStore:
         return self.variables["checksum"].regions()
 
     def surveyed(self) -> NDArray[np.bool_]:
-        return self.variables["checksum"].read() != ""
+        return self.variables["checksum"].read() != 0
 
     def read(self, index: Index) -> dict[str, Any]:
         return {
@@ -48,13 +49,13 @@ class InstanceStore:
     def offer(self, index: Index, energy: float, spins: str) -> None:
         """Keep a run's best configuration if it beats the search's, whichever run comes first."""
         known = self.read(index)
-        if (energy, spins) < (known["best_energy"], known["best_spins"]):
-            self.write(index, {"best_energy": energy, "best_spins": spins})
+        if (energy, spins) < (known["best_energy"], known[schema.BEST_SPINS]):
+            self.write(index, {"best_energy": energy, schema.BEST_SPINS: spins})
 
     def flush(self) -> None:
         for corner in sorted(self._changed):
             chunks = self.curves | self.variables
-            # In the schema's order: spins before their energy, and the checksum last.
+            # In order: spins before their energy, and the checksum last.
             for name, values in self._blocks[corner].items():
                 chunks[name].write(self._region(corner), values)
             self._changed.remove(corner)

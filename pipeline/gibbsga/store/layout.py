@@ -91,7 +91,7 @@ def create_runs(
 
 def create_instances(root: zarr.Group, sweep: Sweep) -> None:
     sizes = {"model": len(sweep.models), "disorder": sweep.disorders}
-    for name, variable in schema.INSTANCE_VARIABLES.items():
+    for name, variable in (schema.SPIN_VARIABLES | schema.INSTANCE_VARIABLES).items():
         create_array(root, name, variable, sizes, instance_chunks(sweep))
     for name, variable in schema.CURVE_VARIABLES.items():
         create_array(

@@ -40,8 +40,7 @@ class _Model(Table):
 
     def ground(self, best: float, exact: bool) -> dict[str, Any]:
         """The variables that say what residuals are measured from, given the lowest energy found."""
-        source = "exact" if exact else "best-found"
-        return {"ground_energy": best, "ground_source": source, "given_refuted": False}
+        return {"ground_energy": best, "ground_given": False, "given_refuted": False}
 
 
 class GeneratedModel(_Model):
@@ -116,7 +115,7 @@ class FileModel(FileReference):
 
     energy_scale: float
     file_size: Size
-    checksum: str
+    checksum: int
     unit: float
     offset: float
     rounding: float
@@ -147,7 +146,7 @@ class FileModel(FileReference):
         if refuted or exact:
             return found | {"given_refuted": refuted}
         energy = given if given < best - slack else best
-        return found | {"ground_energy": energy, "ground_source": "given"}
+        return found | {"ground_energy": energy, "ground_given": True}
 
     def instance(self, root_seed: int, disorder: int) -> "Instance":
         from gibbsga.physics.instance import Instance

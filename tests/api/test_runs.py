@@ -1,0 +1,188 @@
+"""What a run depends on, and the Python functions around it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import gibbsga
+from gibbsga.execution import tasks
+from gibbsga.physics.survey import Survey
+from gibbsga.schema import RUN_VARIABLES
+from support import cli, small_sweep, stored, write_toml
+
+SETTING = {"sigma": 3, "p_c": 0.5, "p_m": 0.02}
+
+
+@pytest.mark.parametrize(("kind", "n"), [("chain", 70), ("sk", 24)])
+def test_a_run_is_the_same_alone_as_in_a_sweep_and_on_the_sweeps_instance(finished, kind, n):
+    runs = stored(finished)
+    alone = gibbsga.simulate(
+        kind,
+        n=n,
+        generations=200,
+        population=20,
+        disorder=2,
+        seed=1,
+        keep_populations=True,
+        **SETTING,
+    )
+    for name in (*RUN_VARIABLES, "ground_energy"):
+        np.testing.assert_array_equal(
+            alone[name], runs.sel(model=kind, disorder=2, seed=1, **SETTING)[name]
+        )
+    couplings, spins = (
+        gibbsga.couplings(runs, kind, disorder=2).toarray(),
+        alone["spins"].to_numpy(),
+    )
+    np.testing.assert_array_equal(couplings, couplings.T)
+    energies = -np.einsum("gmi,ij,gmj->gm", spins, couplings, spins) / 2
+    np.testing.assert_allclose(alone["energies"], energies, atol=1e-12)
+    np.testing.assert_allclose(
+        alone["energy_variance"], energies.var(axis=1, ddof=1) / n, atol=1e-12
+    )
+    best = gibbsga.best_spins(
+        xr.open_zarr(finished / "runs.zarr").sel(model=kind), kind, disorder=2
+    )
+    assert -best @ couplings @ best / 2 / n == pytest.approx(alone["ground_energy"].item())
+
+
+def test_names_curves_and_neighbours_in_the_grid_do_not_matter(finished):
+    models = {"renamed": {"kind": "sk", "n": 24, "gibbs": "limit"}}
+    other = gibbsga.run(
+        small_sweep(ga={"sigma": [1, 3], "p_c": [0.1, 0.5], "elite": [0]}, models=models)
+    )
+    ours = stored(finished).sel(model="sk", **SETTING)
+    np.testing.assert_array_equal(
+        other.sel(model="renamed", elite=0, **SETTING)["energy_mean"], ours["energy_mean"]
+    )
+    assert len(np.unique(ours["energy_mean"].sel(generation=0))) == 6
+
+
+def test_variance_ratio_is_one_for_the_random_first_population():
+    runs = gibbsga.run(small_sweep(generations=1, seeds=200)).sel(generation=0)
+    assert runs["diversity"].mean().item() == pytest.approx(0.5, abs=0.002)
+    assert runs["variance_ratio"].mean().item() == pytest.approx(1, abs=0.03)
+
+
+def test_the_ferromagnetic_chain_reaches_its_ground_state():
+    run = gibbsga.simulate("chain", n=12, j0=2, j=0, generations=200_000, sigma=50, p_c=0.5, p_m=0.001)
+    assert run["ground_energy"] == run["energy_min"][-1] == -2 * 11 / 12
+    warm = np.isfinite(run["beta_matched"])
+    np.testing.assert_allclose(
+        -2 * 11 / 12 * np.tanh(2 * run["beta_matched"][warm]), run["energy_mean"][warm], atol=1e-6
+    )
+    assert np.isposinf(run["beta_matched"]).any()
+
+
+def file_sweep(tmp_path, scale=1, **keys):
+    rng = np.random.default_rng(0)
+    rows = [
+        f"{i} {j} {scale * int(rng.integers(-9, 10))!r}\n"
+        for i in range(30)
+        for j in range(i + 1)
+        if (i + j) % 3
+    ]
+    (tmp_path / "graph").write_text("".join(rows))
+    model = {"kind": "file", "path": str(tmp_path / "graph"), "format": "ising"} | keys
+    return small_sweep(disorders=1, seeds=4, models={"mine": model})
+
+
+@pytest.mark.parametrize("scale", [1e5, 0.37])
+def test_results_are_in_the_files_units_and_xi_in_none(tmp_path, scale):
+    plain, scaled = (gibbsga.run(file_sweep(tmp_path, factor)) for factor in (1, scale))
+    np.testing.assert_allclose(scaled["energy_mean"], scale * plain["energy_mean"], rtol=1e-12)
+    np.testing.assert_allclose(
+        gibbsga.fields(scaled, "mine")[0], scale * gibbsga.fields(plain, "mine")[0]
+    )
+    summary = gibbsga.reduce(scaled, window=(3, 50))
+    np.testing.assert_allclose(
+        summary["xi"], gibbsga.reduce(plain, window=(3, 50))["xi"], rtol=1e-6
+    )
+    assert (summary["disorders"] == 1).all()
+    assert (summary["resampled"] == "seeds").all()
+
+
+@pytest.mark.usefixtures("no_report")
+def test_an_edited_file_is_noticed_and_a_given_ground_energy_is_checked(tmp_path):
+    def run(**keys):
+        result = cli(
+            "run",
+            write_toml(tmp_path / "s.toml", file_sweep(tmp_path, **keys)),
+            "--out",
+            tmp_path / "out",
+        )
+        return result, pd.read_csv(tmp_path / "out" / "residual.csv")
+
+    found = run()[1]
+    ground = round(stored(tmp_path / "out")["ground_energy"].item() * 30)
+    assert set(found["ground"]) == {"best-found"}
+    result, table = run(ground_energy=ground + 1)
+    assert "is wrong" in result.stdout
+    assert table["note"].str.contains("ground_energy is wrong").all()
+    assert table[["residual", "ground"]].equals(found[["residual", "ground"]])
+    result, table = run(ground_energy=ground - 30)
+    assert set(table["ground"]) == {"given"}
+    np.testing.assert_allclose(table["residual"], found["residual"] + 1)
+    result = run(scale=2)[0]
+    assert (result.exit_code, "edited file" in result.stderr) == (2, True)
+
+
+def test_a_run_that_beats_the_search_lowers_the_ground_energy(monkeypatch):
+    def careless(instance, *_):
+        return Survey(
+            instance.aligned_energy, np.ones(instance.n, np.int8), exact=False, agreed=False
+        )
+
+    monkeypatch.setattr(tasks, "survey", careless)
+    runs = gibbsga.run(small_sweep(models={"sk": {"kind": "sk", "n": 40, "gibbs": "limit"}}))
+    assert (runs["ground_energy"] <= runs["energy_min"]).all()
+    assert (runs["ground_energy"] < runs["search_energy"]).all()
+    best, couplings = gibbsga.best_spins(runs, "sk", 1), gibbsga.couplings(runs, "sk", 1)
+    assert -best @ couplings @ best / 80 == pytest.approx(
+        runs["ground_energy"].sel(disorder=1).item()
+    )
+    note = gibbsga.reduce(runs)["residual_note"].values.flat[0]
+    assert "runs beat the search on 3 of 3" in note
+    assert "repeats disagreed on 3 of 3" in note
+
+
+def test_holland_measures_a_schema_in_a_run():
+    run = gibbsga.simulate(
+        "chain", n=8, generations=5, population=500, keep_populations=True, **SETTING
+    )
+    sides = gibbsga.holland(run, "+*-")
+    xr.testing.assert_identical(sides, gibbsga.holland(run, {0: 1, 2: -1}))
+    inside, fitness = (run["spins"][..., 0] == 1) & (run["spins"][..., 2] == -1), -run["energies"]
+    share, beta = inside.mean("member"), run["beta_matched"]
+    assert sides["measured"][2] == pytest.approx((share[3] - share[1]).item() / 2)
+    expected = (beta[3] - beta[1]) / 2 * xr.cov(inside * 1.0, fitness, "member")[2]
+    assert sides["predicted"][2] == pytest.approx(expected.item())
+    with pytest.raises(gibbsga.InputError, match="schema"):
+        gibbsga.holland(run, {8: 1})
+
+
+def test_annealing_follows_the_learned_schedule_on_the_same_instances(folder):
+    assert cli("anneal", folder).exit_code == 0
+    table = (
+        pd.read_csv(folder / "anneal.csv")
+        .set_index(["model", "sigma", "p_c", "p_m", "generation"])
+        .to_xarray()
+    )
+    summary, annealed = xr.open_zarr(folder / "summary.zarr"), xr.open_zarr(folder / "anneal.zarr")
+    np.testing.assert_allclose(table["beta"][..., 1:], summary["beta"][..., 1:])
+    np.testing.assert_allclose(table["residual_ga"], summary["residual_curve"])
+    expected = (annealed["energy_mean"] - stored(folder)["ground_energy"]).mean(
+        ["disorder", "seed"]
+    )
+    np.testing.assert_allclose(table["residual_annealing"], expected)
+    # Near equilibrium, the annealer has the GA's energy by construction.
+    assert abs(table["difference"].sel(generation=slice(50, None)).mean()) < 0.02
+    assert (folder / "figures" / "anneal-sk.svg").exists()
+
+    assert cli("anneal", folder, "--beta0", 0.1).exit_code == 2
+    assert cli("anneal", folder, "--beta0", "nan", "--xi", 1).exit_code == 2
+    assert cli("anneal", folder, "--beta0", 0.1, "--xi", 0.5).exit_code == 0
+    table = pd.read_csv(folder / "anneal-beta0.1-xi0.5.csv").query("generation == 100")
+    np.testing.assert_allclose(table["beta"], 1)
+    assert (folder / "report.html").read_text().count("annealing ends") == 2

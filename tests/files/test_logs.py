@@ -1,0 +1,183 @@
+"""Learning from other optimisers' logs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import gibbsga
+from support import cli
+
+CHAIN = {"limit": "chain", "quantity": "energy", "per_spin": True}
+T = np.arange(0, 301)
+ENERGY = np.round(-0.7 * T / (T + 20), 6)
+CLEAN = "gen,avg\n" + "".join(f"{t},{energy}\n" for t, energy in zip(T, ENERGY, strict=True))
+
+
+@pytest.fixture
+def learn_text(tmp_path):
+    def learn(text, **options):
+        (tmp_path / "log.csv").write_bytes(text.encode())
+        return gibbsga.learn(tmp_path / "log.csv", column="avg", **CHAIN | options)
+
+    return learn
+
+
+@pytest.fixture
+def graph(tmp_path):
+    rows = [(i + 1, j + 1, (i * j) % 7 - 2) for i in range(14) for j in range(i)]
+    (tmp_path / "graph").write_text(
+        f"14 {len(rows)}\n" + "".join("{} {} {}\n".format(*row) for row in rows)
+    )
+    return {"path": tmp_path / "graph", "format": "maxcut"}, sum(row[2] for row in rows)
+
+
+def test_a_log_of_our_own_run_gives_back_its_beta_and_xi():
+    keys = {"n": 300, "gibbs": "limit", "generations": 1000, "sigma": 2, "p_c": 0.1, "p_m": 0.001}
+    own = gibbsga.reduce(gibbsga.simulate("chain", **keys))
+    log = gibbsga.simulate("chain", **keys, record=range(1001))["energy_mean"].to_numpy()
+    learned = gibbsga.learn(log, **CHAIN).squeeze("model")
+    assert own["xi"] > 0.3
+    for name in ("beta", "beta_matched", "xi", "xi_matched", "t_min", "t_max"):
+        np.testing.assert_allclose(learned[name], own[name], rtol=1e-10)
+
+
+@pytest.mark.parametrize("quantity", ["energy", "fitness", "cut"])
+def test_member_logs_of_several_runs_on_an_instance(graph, quantity):
+    model, total_weight = graph
+    keys = {"generations": 60, "population": 10, "sigma": 2, "p_c": 0.1, "p_m": 0.05, **model}
+    every = [
+        gibbsga.simulate("file", seed=seed, record=range(61), keep_populations=True, **keys)
+        for seed in range(3)
+    ]
+    table = (
+        xr.concat([run["energies"] for run in every], "seed")
+        .to_dataframe()["energies"]
+        .reset_index()
+    )
+    energy = table["energies"]
+    table["F"] = {"energy": energy, "fitness": -energy, "cut": (total_weight - energy) / 2}[
+        quantity
+    ]
+    learned = gibbsga.learn(
+        table,
+        column="F",
+        quantity=quantity,
+        per_spin=False,
+        instance=model["path"],
+        format="maxcut",
+    )
+    own = gibbsga.reduce(
+        xr.concat([gibbsga.simulate("file", seed=seed, **keys) for seed in range(3)], "seed")
+    )
+    assert learned["resampled"].item() == "seeds"
+    for name in ("beta", "beta_high", "residual_curve"):
+        np.testing.assert_allclose(learned[name].squeeze(), own[name], rtol=1e-9, atol=1e-12)
+
+
+def test_gaps_and_other_starts_keep_the_grid_and_xi():
+    whole = gibbsga.learn(ENERGY, **CHAIN)
+    sparse = gibbsga.learn(ENERGY[::3], generations=T[::3], **CHAIN)
+    xr.testing.assert_equal(sparse["generation"], whole["generation"])
+    assert sparse["xi"].item() == pytest.approx(whole["xi"].item(), abs=0.005)
+    xr.testing.assert_identical(
+        gibbsga.learn(ENERGY, generations=T + 1, counted_from=1, **CHAIN), whole
+    )
+    late = gibbsga.learn(ENERGY[1:], generations=T[1:], **CHAIN)
+    xr.testing.assert_equal(late["beta"], whole["beta"].sel(generation=slice(1, None)))
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("\ufeff" + CLEAN.replace("\n", "\r\n"), {}),
+        (CLEAN.replace(",", "\t"), {}),
+        (CLEAN.replace(",", "    "), {}),
+        (CLEAN.replace(",", ", "), {}),
+        (CLEAN.replace(",", ";") + ";\n", {}),
+        (CLEAN.replace(",", ";").replace(".", ","), {"decimal": ","}),
+        (CLEAN.replace("gen,avg", '"Gen","AVG"'), {}),
+        ("My GA: avg by gen\n# gen, avg\n\n" + CLEAN.replace("\n5,", "\n\n# restart\n5,"), {}),
+        ("# " + CLEAN, {}),
+        (CLEAN.replace("gen,", "epoch,"), {"generation_column": "Epoch"}),
+        (
+            "gen,avg\n"
+            + "".join(f"{t:.1f},[{energy:.5E}]\n" for t, energy in zip(T, ENERGY, strict=True)),
+            {},
+        ),
+    ],
+)
+def test_a_log_as_people_save_it_reads_like_a_clean_one(learn_text, text, options):
+    xr.testing.assert_allclose(learn_text(text, **options), gibbsga.learn(ENERGY, **CHAIN))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("gen,avg\n0,0\n\n1,nan\n", "line 4: avg = 'nan'"),
+        ("title\ngen,avg\n0,0\n1,\n", "line 4: avg = ''"),
+        ("gen;avg\n0;0\n1;-0,5\n", "line 3: .*--decimal"),
+        ("title\ngen,avg\n0,0\n1,-0,5\n", "line 4"),
+        ("gen,avg\n0,0\n1,-500\n", "line 3: .*below the ground state"),
+        ("gen,avg\n0,0\n1.5,0\n", "line 3: gen is not a whole number"),
+        ("gen,avg\n0,0\n1,0\n0,0\n", "line 4: gen comes round again"),
+        ("gen,mean\n0,0\n", "no line names both 'avg'"),
+        ("gen,avg,AVG\n0,0,0\n", "2 columns named 'avg'"),
+        ("gen,avg\n", "has no rows"),
+    ],
+)
+def test_a_wrong_log_is_refused_with_its_line_or_column(learn_text, text, message):
+    with pytest.raises(gibbsga.InputError, match=f"log.csv: .*{message}"):
+        learn_text(text)
+
+
+def test_energies_below_an_instances_ground_state_are_refused(graph):
+    with pytest.raises(gibbsga.InputError, match=r"row 1: .*below the ground state"):
+        gibbsga.learn(
+            [0, -1e3], quantity="energy", per_spin=False, instance=graph[0]["path"], format="maxcut"
+        )
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "last"),
+    [
+        ("deap_logbook.csv", ["--column", "avg"], None),
+        ("deap_logbook.txt", ["--column", "avg"], None),
+        ("pymoo_population.csv", ["--column", "F", "--counted-from", "1"], 1),
+    ],
+)
+def test_real_logs_are_read_as_they_are(published, tmp_path, name, options, last):
+    instance = "--instance", published / "instances" / "t2g10_5555", "--format", "maxcut"
+    log = published / "logs" / name
+    result = cli(
+        "learn", log, *options, "--quantity", "energy", "--total", *instance, "--out", tmp_path
+    )
+    assert result.exit_code == 0, result.output
+    if last:
+        final = pd.read_csv(log).groupby("n_gen")["F"].mean().iloc[-1]
+    else:
+        final = float(log.read_text().splitlines()[-1].split("[")[1].split("]")[0])
+    assert pd.read_csv(tmp_path / "residual.csv")["residual"].item() == pytest.approx(
+        (final + 12933724) / 100
+    )
+    assert 0.2 < pd.read_csv(tmp_path / "xi.csv")["xi"].item() < 1.5
+    assert len(list((tmp_path / "figures").glob("*.svg"))) == 3
+
+
+def test_the_command_writes_tables_and_keeps_off_other_files(tmp_path):
+    (tmp_path / "log.csv").write_text(CLEAN)
+    command = (
+        "learn",
+        tmp_path / "log.csv",
+        "--column",
+        "avg",
+        "--quantity",
+        "energy",
+        "--limit",
+        "chain",
+    )
+    assert cli(*command, "--out", tmp_path / "out").exit_code == 2
+    assert cli(*command, "--per-spin", "--out", tmp_path).exit_code == 2
+    assert cli(*command, "--per-spin", "--out", tmp_path / "out").exit_code == 0
+    curves = pd.read_csv(tmp_path / "out" / "curves.csv", index_col="generation")
+    assert curves.loc[100, "beta"] == pytest.approx(0.9033358, rel=1e-3)

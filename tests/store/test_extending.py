@@ -1,0 +1,170 @@
+"""Resuming and extending compute only what is missing, and refusals change nothing."""
+
+import json
+import shutil
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import gibbsga
+from gibbsga.execution import driver
+from gibbsga.store import folder as folders
+from gibbsga.store import layout
+from support import ROOT, cli, small_sweep, snapshot, stored, write_toml
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """How many instances and runs each command has sent to the cluster."""
+    counts, complete = [], driver.Driver._complete
+
+    def counting(self, what, batches, count, total):
+        counts.append(count)
+        complete(self, what, batches, count, total)
+
+    monkeypatch.setattr(driver.Driver, "_complete", counting)
+    return counts
+
+
+def test_plain_xarray_opens_the_store_without_a_warning(finished):
+    with warnings.catch_warnings(action="error"):
+        runs = xr.open_zarr(finished / "runs.zarr")
+        assert runs.chunksizes["model"] == (1, 1)
+        runs.load()
+        xr.open_zarr(finished / "summary.zarr").load()
+    assert runs["beta"].dims == ("model", "sigma", "p_c", "p_m", "disorder", "seed", "generation")
+    assert set(runs.dims) == set(runs["beta"].dims)
+    assert runs["n"].values.tolist() == [70, 24]
+    assert runs.sel(model="sk")["kind"].item() == "sk"
+    assert runs["ground_exact"].values.tolist() == [[True] * 3, [False] * 3]
+    assert runs.attrs["gibbsga_format"] == 1
+    assert json.loads(runs.attrs["versions"])[0]["numpy"] == np.__version__
+    assert json.loads(runs.attrs["sweep"])["ga"]["sigma"] == [2, 3]
+
+
+def test_a_finished_sweep_starts_no_cluster(folder, monkeypatch):
+    monkeypatch.setattr("distributed.LocalCluster", None)
+    before = snapshot(folder / "runs.zarr")
+    gibbsga.run(small_sweep(), folder)
+    assert snapshot(folder / "runs.zarr") == before
+
+
+@pytest.mark.parametrize("runs_per_chunk", [2048, 5])
+def test_extending_computes_only_new_runs_and_ends_like_a_fresh_sweep(
+    finished, tmp_path, computed, monkeypatch, runs_per_chunk
+):
+    monkeypatch.setattr(layout, "_RUNS_PER_CHUNK", runs_per_chunk)
+    monkeypatch.setattr(layout, "_RUNS_PER_INSTANCE", min(runs_per_chunk, 4))
+    only_sk = {"sk": small_sweep()["models"]["sk"]}
+    gibbsga.run(
+        small_sweep(seeds=1, disorders=2, ga={"sigma": 3, "p_m": 0.02}, models=only_sk), tmp_path
+    )
+    gibbsga.run(small_sweep(seeds=1, disorders=2, ga={"p_m": 0.02}), tmp_path)
+    gibbsga.run(small_sweep(), tmp_path)
+    assert computed == [2, 2, 2, 6, 2, 40]
+    xr.testing.assert_identical(stored(tmp_path), stored(finished))
+    assert (tmp_path / "xi.csv").read_text() == (finished / "xi.csv").read_text()
+
+
+def test_asking_for_fewer_drops_nothing(folder, finished):
+    gibbsga.run(small_sweep(seeds=1, ga={"sigma": 3}), folder)
+    xr.testing.assert_identical(stored(folder), stored(finished))
+    assert (folder / "xi.csv").read_text() == (finished / "xi.csv").read_text()
+
+
+def sk(**keys):
+    return {"models": small_sweep()["models"] | {"sk": {"kind": "sk", "n": 24} | keys}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"ga": {"sigma": [3, 4]}}, "adds sigma = 4 but drops sigma = 2"),
+        ({"seeds": 1, "disorders": 4}, "keep the old values, or use another --out"),
+        ({"ga": {"elite": [0, 1]}}, "dimensions"),
+        ({"generations": 300}, "generations is 300, but the stored runs have 200"),
+        ({"root_seed": 1}, "root_seed is 1, but the stored runs have 0"),
+        ({"learning": {"rate": 2}}, "learning.rate is 2.0, but the stored runs have 1.0"),
+        ({"ga": {"population": 30}}, "ga.population is 30, but the stored runs have 20"),
+        (sk(j=2), "models.sk.j is 2.0, but the stored runs have 1.0"),
+        (sk(effort=2), "models.sk.effort is 2.0"),
+        (sk(gibbs="limit"), "models.sk.gibbs is 'limit'"),
+        ("stream", "random stream is version 2, but the stored runs have 1"),
+    ],
+)
+def test_a_change_of_meaning_is_refused(folder, tmp_path, monkeypatch, changes, message):
+    if changes == "stream":
+        monkeypatch.setattr("gibbsga.api.sweeps.STREAM_VERSION", 2)
+    path = write_toml(
+        tmp_path / "edited.toml", small_sweep(**{} if changes == "stream" else changes)
+    )
+    before = snapshot(folder)
+    result = cli("run", path, "--out", folder)
+    assert result.exit_code == 2
+    assert message in result.stderr
+    assert snapshot(folder) == before
+
+
+@pytest.mark.parametrize("name", ["xi.csv", "runs.zarr"])
+def test_someone_elses_files_are_never_overwritten(tmp_path, name):
+    if name == "runs.zarr":
+        xr.Dataset({"a": 1}).to_zarr(tmp_path / name, consolidated=False)
+    else:
+        (tmp_path / name).write_text("my thesis")
+    before = snapshot(tmp_path)
+    with pytest.raises(gibbsga.InputError, match="--out"):
+        gibbsga.run(small_sweep(), tmp_path)
+    assert snapshot(tmp_path) == before
+
+
+def test_an_unfinished_store_is_reduced_only_with_partial(folder, tmp_path):
+    store = folders.open_runs(folder)
+    block = store.read_block(store.regions()[0])
+    block.done[0, 0, 0, 0, 0], block.done[0, 0, 0, 1, 1, 1], block.done[0, 1, 0, 1] = (
+        False,
+        False,
+        False,
+    )
+    store.write_block(block)
+    assert "39 of 48 runs are done" in cli("status", folder).stdout
+    assert (
+        "9 to do"
+        in cli("plan", write_toml(tmp_path / "s.toml", small_sweep()), "--out", folder).stdout
+    )
+    refusal = cli("reduce", folder)
+    assert (refusal.exit_code, "--partial" in refusal.stderr) == (2, True)
+
+    assert cli("reduce", folder, "--partial").exit_code == 0
+    table = pd.read_csv(folder / "xi.csv")
+    assert table["runs"].tolist() == [4, 5, 6, 0, 6, 6, 6, 6]
+    assert table["disorders"].tolist() == [2, 3, 3, 0, 3, 3, 3, 3]
+    runs = stored(folder).sel(model="chain", sigma=2, p_m=0.02, generation=200)
+    beta = runs["beta"].where(runs["done"]).mean("seed").mean("disorder")
+    assert table["temperature_final"][1] == pytest.approx(1 / beta.item())
+
+
+@pytest.mark.parametrize(
+    "fixture",
+    sorted((ROOT / "tests" / "fixtures").glob("format-*.zip")),
+    ids=lambda path: path.stem,
+)
+def test_a_store_of_every_released_format_still_opens_whole(fixture, tmp_path):
+    shutil.unpack_archive(fixture, tmp_path)
+    expected, before = pd.read_csv(tmp_path / "results" / "xi.csv"), stored(tmp_path / "results")
+    assert cli("verify", tmp_path / "results").exit_code == 0
+    assert cli("reduce", tmp_path / "results").exit_code == 0
+    pd.testing.assert_frame_equal(
+        pd.read_csv(tmp_path / "results" / "xi.csv")[expected.columns], expected
+    )
+
+    # Unless STREAM_VERSION was raised, the same sweep must still give the same numbers.
+    again = gibbsga.run(tmp_path / "sweep.toml")
+    for name in ("energy_mean", "energy_min", "ground_energy", "checksum"):
+        xr.testing.assert_equal(again[name], before[name])
+    xr.testing.assert_allclose(again["beta"], before["beta"], rtol=1e-9)
+    assert (gibbsga.couplings(before, "file") != gibbsga.couplings(again, "file")).nnz == 0

@@ -1,0 +1,197 @@
+"""After any fault, running again ends in the arrays of an undisturbed sweep."""
+
+import errno
+import itertools
+import os
+import resource
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import gibbsga
+from gibbsga.store import chunks
+from gibbsga.store import folder as folders
+from support import cli, small_sweep, start, stored, wait_until, write_toml
+
+pytestmark = pytest.mark.usefixtures("no_report")
+
+SMALLER = small_sweep(seeds=1, disorders=2, ga={"sigma": 3})
+# Hours of work, in runs of milliseconds.
+ENDLESS = small_sweep(
+    generations=50_000, disorders=1, seeds=100_000, models={"chain": {"kind": "chain", "n": 70}}
+)
+
+
+@pytest.fixture(scope="session")
+def smaller(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("smaller")
+    gibbsga.run(SMALLER, folder)
+    return folder
+
+
+def assert_rerun_heals(folder, finished):
+    gibbsga.run(small_sweep(), folder)
+    xr.testing.assert_identical(stored(folder), stored(finished))
+    assert (folder / "xi.csv").read_text() == (finished / "xi.csv").read_text()
+    assert not [*folder.glob(".runs.zarr.*"), *(folder / "runs.zarr").rglob("*.partial")]
+
+
+# Each stage is known by a file that appears as it begins, and lasts about so many seconds.
+STAGES = {
+    "creating": (".runs.zarr.building", 0.12),
+    "extending": (".runs.zarr.building", 0.2),
+    "surveying": ("runs.zarr", 0.8),
+    "running": ("runs.zarr/best_energy/c.0.0", 0.25),
+    "saving": ("runs.zarr/energy_mean/c.0.0.0.0.0.0.0", 0.05),
+}
+
+
+@pytest.mark.parametrize("moment", range(20))
+def test_a_killed_driver(finished, smaller, tmp_path, moment):
+    stage = list(STAGES)[moment % len(STAGES)]
+    folder, (sign, seconds) = tmp_path / "results", STAGES[stage]
+    if stage == "extending":
+        shutil.copytree(smaller, folder)
+    with start(
+        "run", write_toml(tmp_path / "sweep.toml", small_sweep()), "--out", folder
+    ) as driver:
+        wait_until((folder / sign).exists)
+        time.sleep(np.random.default_rng(moment).uniform(0, seconds))
+        driver.kill()
+    assert driver.returncode == -signal.SIGKILL
+    assert_rerun_heals(folder, finished)
+
+
+@pytest.mark.parametrize("renames", range(3))
+def test_a_kill_between_the_renames_of_an_extension(finished, smaller, tmp_path, renames):
+    folder = shutil.copytree(smaller, tmp_path / "results")
+    shutil.copytree(finished / "runs.zarr", folder / ".runs.zarr.ready")
+    for source, target in [("runs.zarr", ".runs.zarr.old"), (".runs.zarr.ready", "runs.zarr")][
+        :renames
+    ]:
+        (folder / source).rename(folder / target)
+    assert "48 of 48 runs are done" in cli("status", folder).stdout
+    assert_rerun_heals(folder, finished)
+
+
+@pytest.mark.parametrize("name", ["best_energy", "checksum", "energy_mean", "diversity"])
+def test_a_full_disk_never_leaves_done_without_its_data(finished, tmp_path, name):
+    write, folder = chunks.Chunks.write, tmp_path / "results"
+
+    def failing(self, region, values):
+        if self.file(region).parent.name == name and region[0].start == 1:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        write(self, region, values)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(chunks.Chunks, "write", failing)
+        result = cli("run", write_toml(tmp_path / "sweep.toml", small_sweep()), "--out", folder)
+    assert result.exit_code == 1
+    assert "No space left on device" in result.stderr
+    assert not stored(folder)["done"].sel(model="sk").any()
+    assert cli("verify", folder).exit_code == 0
+    assert_rerun_heals(folder, finished)
+
+
+def test_a_write_that_the_system_refuses(finished, tmp_path):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
+
+    folder, path = tmp_path / "results", write_toml(tmp_path / "sweep.toml", small_sweep())
+    driver = start(
+        "run", path, "--out", shutil.copytree(finished, folder), preexec_fn=limit_file_size
+    )
+    (folder / "runs.zarr" / "beta" / "c.0.0.0.0.0.0.0").unlink()
+    errors = driver.communicate()[1]
+    assert driver.returncode == 1
+    assert "File too large" in errors
+    assert "Traceback" not in errors
+    assert stored(folder)["done"].sel(model="sk").all()
+    assert_rerun_heals(folder, finished)
+
+
+def truncate(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 4
+    path.write_bytes(data)
+
+
+VICTIMS = [
+    "beta",
+    "variance_ratio",
+    "done",
+    "ground_energy",
+    "checksum",
+    "instances/curve_energy",
+    "p_m",
+    "n",
+]
+
+
+@pytest.mark.parametrize(
+    ("damage", "name"), list(itertools.product([truncate, flip_a_bit, Path.unlink], VICTIMS))
+)
+def test_damage_is_noticed_and_redone(folder, finished, damage, name):
+    victim = max((folder / "runs.zarr" / name).glob("c*"))
+    damage(victim)
+    (folder / "xi.csv").unlink()
+    refusal = cli("reduce", folder, "--partial")
+    assert (refusal.exit_code, (folder / "xi.csv").exists()) == (1, False)
+    assert str(victim) in refusal.stderr
+    if damage is not truncate:  # `run` must also manage without `verify`
+        check = cli("verify", folder)
+        assert (check.exit_code, check.stdout) == (1, f"damaged: {victim}\n")
+        assert cli("verify", folder).exit_code == 0
+        runs = stored(folder)
+        assert runs["done"].sel(model="chain").all()
+        assert runs["beta"].where(~runs["done"]).isnull().all()
+    assert_rerun_heals(folder, finished)
+
+
+@pytest.mark.parametrize("damage", [truncate, flip_a_bit, Path.unlink])
+@pytest.mark.parametrize("name", ["beta", "ground_energy"])
+def test_damage_does_not_pass_the_python_function_either(folder, damage, name):
+    damage(max((folder / "runs.zarr" / name).glob("c*")))
+    with pytest.raises(gibbsga.WorkError, match="damaged"):
+        gibbsga.reduce(xr.open_zarr(folder / "runs.zarr"))
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_ctrl_c_keeps_finished_work_and_a_second_driver_is_refused(finished, tmp_path, number):
+    path, folder = write_toml(tmp_path / "sweep.toml", ENDLESS), tmp_path / "results"
+    with start("run", path, "--out", folder) as driver:
+        try:
+            wait_until((folder / "runs.zarr" / "checksum" / "c.0.0").exists)
+            second = cli("run", path, "--out", folder)
+            time.sleep(4)
+            driver.send_signal(number)
+            errors = driver.communicate(timeout=20)[1]
+        finally:
+            driver.kill()
+    assert (second.exit_code, "another gibbsga is working here" in second.stderr) == (2, True)
+    assert driver.returncode == 130
+    assert errors.splitlines()[1:] == [
+        "Interrupted. Finished work is kept; run the same command again to resume."
+    ]
+    assert folders.open_runs(folder).done.read().any()
+
+
+def test_ctrl_c_stops_a_run_that_would_take_hours(tmp_path):
+    path = write_toml(tmp_path / "sweep.toml", ENDLESS | {"generations": 10**11, "seeds": 1})
+    with start("run", path, "--out", tmp_path / "results") as driver:
+        try:
+            wait_until((tmp_path / "results" / "runs.zarr" / "checksum" / "c.0.0").exists)
+            time.sleep(1.5)
+            driver.send_signal(signal.SIGINT)
+            assert driver.wait(20) == 130
+        finally:
+            driver.kill()

@@ -1,0 +1,105 @@
+"""What many tests share: small sweeps, the real command, and slow, obvious physics."""
+
+import itertools
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from click.testing import CliRunner
+from scipy import stats
+
+from gibbsga.cli.commands import main
+
+ROOT = Path(__file__).parent.parent
+COMMAND = [sys.executable, "-m", "gibbsga"]
+
+
+def reference(name):
+    return pd.read_csv(ROOT / "tests" / "reference" / f"{name}.csv")
+
+
+def small_sweep(**changes):
+    """An exact model and a searched one. Tables in `changes` are merged key by key."""
+    sweep = {
+        "generations": 200,
+        "disorders": 3,
+        "seeds": 2,
+        "ga": {"population": 20, "sigma": [2, 3], "p_c": 0.5, "p_m": [0.005, 0.02]},
+        "models": {"chain": {"kind": "chain", "n": 70}, "sk": {"kind": "sk", "n": 24}},
+    }
+    return sweep | changes | {"ga": sweep["ga"] | changes.get("ga", {})}
+
+
+def write_toml(path, table):
+    def value(item):
+        if isinstance(item, dict):
+            return "{" + ", ".join(f"{json.dumps(k)} = {value(v)}" for k, v in item.items()) + "}"
+        return json.dumps(item, ensure_ascii=False).replace("NaN", "nan")
+
+    path.write_text("".join(f"{key} = {value(item)}\n" for key, item in table.items()), "utf-8")
+    return path
+
+
+def cli(*arguments):
+    """The command, in this process. A traceback fails the test."""
+    return CliRunner().invoke(main, [str(part) for part in arguments], catch_exceptions=False)
+
+
+def start(*arguments, **options):
+    """The command, as a real process."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen([*COMMAND, *map(str, arguments)], **pipes, **options)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
+    return result
+
+
+def stored(folder):
+    """All of a folder's arrays, the curves included."""
+    runs = xr.open_zarr(folder / "runs.zarr")
+    instances = xr.open_zarr(folder / "runs.zarr", group="instances")
+    return runs.assign(instances).load()
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def total_energy(instance, spins):
+    """H from its definition, in floats."""
+    matrix = np.zeros((instance.n, instance.n))
+    matrix[instance.first, instance.second] = instance.weights
+    spins = np.asarray(spins, float)
+    return instance.offset - instance.unit * (
+        ((spins @ matrix) * spins).sum(-1) + spins @ instance.fields
+    )
+
+
+def every_configuration(n):
+    return np.array(list(itertools.product([1, -1], repeat=n)), np.int8)
+
+
+def gibbs_weights(energies, beta):
+    weights = np.exp(-beta * energies - (-beta * energies).max())
+    return weights / weights.sum()
+
+
+def assert_distributed(counts, probabilities):
+    """A χ² test that a right sampler fails once in 10⁵ seeds."""
+    counts, expected = np.ravel(counts), np.ravel(probabilities) * np.sum(counts)
+    assert not counts[expected == 0].any(), "an impossible outcome occurred"
+    rare = (expected > 0) & (expected < 10)
+    common = expected >= 10
+    counts, expected = (np.append(part[common], part[rare].sum()) for part in (counts, expected))
+    if (expected > 0).sum() > 1:
+        assert stats.chisquare(counts[expected > 0], expected[expected > 0]).pvalue > 1e-5

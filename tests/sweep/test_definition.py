@@ -1,0 +1,148 @@
+"""Sweep files are checked before anything starts."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from gibbsga.generations import recorded_generations
+from gibbsga.sweep.definition import Sweep
+from gibbsga.sweep.reading import read_sweep
+from support import ROOT, cli, small_sweep, write_toml
+
+
+def model(**keys):
+    return {"models": {"m": {"kind": "chain", "n": 10} | keys}}
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"generation": 5}, "unknown key 'generation'; did you mean generations?"),
+        ({"ga": {"sigam": 2}}, "[ga] unknown key 'sigam'; did you mean sigma?"),
+        ({"learning": {"x": 2}}, "[learning] unknown key 'x'; use only t0, rate"),
+        (model(gibs="limit"), "[models.m] unknown key 'gibs'; did you mean gibbs?"),
+        ({"ga": {"sigma": [2, 200]}}, "sigma = 200 exceeds population = 20; lower sigma"),
+        ({"ga": {"sigma": 2.5}}, "ga.sigma = 2.5 is not a whole number"),
+        ({"ga": {"sigma": True}}, "ga.sigma = True is not a number"),
+        ({"ga": {"p_c": 1.5}}, "ga.p_c = 1.5 is too large; use at most 1"),
+        ({"ga": {"p_m": [0.1, -0.1]}}, "ga.p_m = -0.1 is too small; use at least 0"),
+        ({"ga": {"p_m": float("nan")}}, "ga.p_m = nan is not a finite number"),
+        ({"ga": {"p_m": "0,5"}}, "ga.p_m = '0,5' must be a valid number"),
+        ({"ga": {"p_m": []}}, "ga.p_m = [] is empty; give at least one"),
+        ({"ga": {"p_m": [0.1, 0.1]}}, "repeats a value; give each once"),
+        ({"ga": {"elite": 20}}, "lower elite"),
+        ({"ga": {"selection": "boltzmann"}}, "takes beta_s; give it in place of sigma"),
+        ({"ga": {"beta_s": 1}}, 'beta_s needs selection = "boltzmann"'),
+        ({"ga": {"crossover": "1pt"}}, "ga.crossover = '1pt' is not known; use 'one-point'"),
+        ({"ga": {"crossover": "two-point"}} | model(n=2), "needs n ≥ 3"),
+        ({"generations": 0}, "generations = 0 is too small"),
+        ({"learning": {"rate": 0}}, "learning.rate = 0 is too small; use more than 0"),
+        ({"models": {}}, "models is empty"),
+        ({"models": {"kind": "chain"}}, "models.kind is not a table"),
+        ({"models": {"a\x1b[2J": {"kind": "chain", "n": 5}}}, "cannot name a model"),
+        (model(kind="ring"), "models.m.kind = 'ring' is not known; use one of chain, sk"),
+        (model(n=1), "models.m.n = 1 is too small"),
+        (model(n=[]), "models.m.n = [] is empty"),
+        (model(n=[5, 5]), "two models are named 'm-n5'"),
+        (model(j=0), "j0 and j are both 0"),
+        (model(kind="sk", j=0, j0=1, gibbs="limit"), "no invertible limit curve"),
+        (model(kind="sk", n=10**5), "too large for SK"),
+        (model(kind="lattice"), "a lattice takes shape"),
+        (
+            {"models": {"m": {"kind": "lattice", "shape": [2, 8]}}},
+            "models.m.shape = 2 is too small",
+        ),
+        ({"models": {"m": {"kind": "file", "path": "x", "format": "coo"}}}, "set disorders = 1"),
+        (
+            {"models": {"m": {"kind": "file", "path": "x", "format": "coo"}}, "disorders": 1},
+            "models.m.path: ",
+        ),
+        ({"seeds": 10**12}, "exceed the limit of 100,000,000; use fewer seeds"),
+    ],
+)
+def test_bad_input_gets_one_message_and_writes_nothing(tmp_path, changes, message):
+    path = write_toml(tmp_path / "bad.toml", small_sweep(**changes))
+    result = cli("run", path, "--out", tmp_path / "out")
+    assert result.exit_code == 2
+    assert result.stderr.startswith(f"Error: {path}: ")
+    assert message in result.stderr
+    assert result.output.count("\n") == 1
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [(None, "No such file"), ("a = \n", "line 1"), ("seeds = 1", "generations is missing")],
+)
+def test_a_missing_or_broken_file(tmp_path, text, message):
+    if text:
+        (tmp_path / "bad.toml").write_text(text)
+    result = cli("run", tmp_path / "bad.toml", "--out", tmp_path / "out")
+    assert result.exit_code == 2
+    assert "bad.toml: " in result.stderr
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize("resource", ["memory", "disk"])
+def test_a_sweep_too_large_for_the_machine(tmp_path, monkeypatch, resource):
+    sweep = small_sweep(models={"sk": {"kind": "sk", "n": 10_000}})
+    if resource == "disk":
+        monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 10**6}))
+    result = cli(
+        "run",
+        write_toml(tmp_path / "big.toml", sweep),
+        "--out",
+        tmp_path / "out",
+        "--workers",
+        4000,
+    )
+    assert result.exit_code == 2
+    assert f"of {resource}, and" in result.stderr
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_mistake_is_found_without_the_slow_imports(tmp_path):
+    script = "import sys, gibbsga.cli.commands, gibbsga.sweep.reading, gibbsga.sweep.resources; print(*sys.modules)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script], capture_output=True, text=True, check=True
+    ).stdout
+    assert not {"numba", "scipy", "pandas", "xarray", "dask", "zarr"} & set(loaded.split())
+
+
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
+    clean = ROOT / "sweeps" / "paper.toml"
+    text = (
+        clean.read_text()
+        .replace("[ga]", "[GA]")
+        .replace("n = 500", "N = 5e2")
+        .replace('"sk"', '"SK"')
+    )
+    text = text.replace("[2, 3, 4]", "[4, 2.0, 3,]").replace(" = ", "\t=\t").replace("\n", "\r\n")
+    (tmp_path / "saved.toml").write_bytes(b"\xef\xbb\xbf" + text.encode())
+    assert read_sweep(tmp_path / "saved.toml") == read_sweep(clean)
+
+
+def test_lists_become_dimensions_and_sizes_become_models():
+    ga = {"population": np.array([30, 20]), "elite": range(2), "crossover": ["uniform"]}
+    sweep = read_sweep(small_sweep(ga=ga, models={"sk": {"kind": "sk", "n": [50, 25]}}))
+    assert sweep.dimensions[1:-2] == ("sigma", "p_c", "p_m", "population", "elite", "crossover")
+    assert sweep.axes["model"] == ("sk-n25", "sk-n50")
+    assert sweep.axes["population"] == (20, 30)
+    assert Sweep.from_attributes(sweep.to_attributes()) == sweep
+
+
+@pytest.mark.parametrize("name", ["quick", "paper", "scaling", "lattices", "boltzmann", "findings"])
+def test_bundled_sweeps_can_be_written_out_and_planned(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    assert cli("init", name).exit_code == 0
+    assert "CPU time" in cli("plan", f"{name}.toml").stdout
+    assert cli("init", name).exit_code == 2
+    assert [path.name for path in tmp_path.iterdir()] == [f"{name}.toml"]
+
+
+def test_recorded_generations():
+    assert recorded_generations(3).tolist() == [0, 1, 2, 3]
+    assert recorded_generations(21).tolist() == [*range(12), 13, 14, 16, 18, 20, 21]
+    assert recorded_generations(10_000)[-2:].tolist() == [8913, 10_000]
