@@ -90,4 +90,5 @@ def test_waiting_is_reported_and_ctrl_c_cancels_the_jobs(submit):
     assert "PENDING (JobHeldUser)" in driver.stderr.readline()
     assert len(queue()) == 2
     driver.send_signal(signal.SIGINT)
-    assert driver.wait(20) == 130
+    errors = driver.communicate(timeout=20)[1]
+    assert driver.returncode == 130, errors

@@ -48,7 +48,7 @@ def _sections(
     )
     yield Section(
         "Local exponent",
-        "The slope of ln β on ln t through five neighbouring points. It is level where a power "
+        "The slope of ln β on ln t through neighbouring points. It is level where a power "
         "law holds, and zero on a plateau.",
         draw(curves.LOCAL_EXPONENT),
     )

@@ -32,9 +32,10 @@ class LogLog:
         return (count * sum_xy - sum_x * sum_y) / spread
 
     def local_slopes(self) -> Floats:
-        """At each generation, the slope through it and two recorded neighbours on each side."""
+        """At each generation, the slope through it and its neighbours within 30%, or the nearest."""
         places = np.arange(len(self._x))
-        near = np.abs(places[:, None] - places) <= 2
+        near = np.abs(places[:, None] - places) <= 1
+        near |= np.abs(self._x[:, None] - self._x) <= np.log(1.3)
         centred = near * (self._x[:, None] - self._x @ near / near.sum(axis=0))
         spread = np.square(centred).sum(axis=0)
         slopes = self._y @ centred / np.where(spread > 0, spread, np.nan)

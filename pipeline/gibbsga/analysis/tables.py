@@ -41,7 +41,7 @@ def with_margin(row: Mapping[str, Any], name: str, style: str = "z.2f") -> str:
     if pd.isna(row[name]):
         return "–"
     margin = row.get(f"{name}_high", math.nan) - row[name]
-    margin_style = style if style.endswith("f") else ".1g"
+    margin_style = style if style.endswith("f") and margin >= 0.005 else ".1g"
     return f"{row[name]:{style}}" + ("" if math.isnan(margin) else f" ± {margin:{margin_style}}")
 
 

@@ -3,13 +3,13 @@
 import importlib
 import inspect
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import dask
-import dask_jobqueue.core
 from pydantic import Field
 
 from gibbsga.errors import InputError
@@ -41,12 +41,15 @@ class JobTemplate:
     def __init__(self, path: Path, results: Path) -> None:
         self.path, self.file = path, check(ClusterFile, read_toml(path), str(path))
         class_name, self.listing = _SYSTEMS[self.file.system]
+        # On import, dask-jobqueue makes Ctrl-C exit with status 0, as if all were done.
+        on_interrupt = signal.getsignal(signal.SIGINT)
         module = importlib.import_module(f"dask_jobqueue.{self.file.system}")
+        signal.signal(signal.SIGINT, on_interrupt)
         self._job_class = getattr(module, class_name)
         self._options = {
             key.lower().replace("-", "_"): value for key, value in self.file.job.items()
         }
-        classes = self._job_class, dask_jobqueue.core.Job
+        classes = self._job_class, self._job_class.__base__
         known = {key for cls in classes for key in inspect.signature(cls).parameters} - _OURS
         for key in self._options.keys() - known:
             raise InputError(

@@ -19,7 +19,7 @@ def draw_bonds(run: xr.Dataset) -> Drawing:
     strength = run["strength"].to_numpy()
     bins = np.array_split(np.argsort(strength), min(_BINS, len(strength)))
     grid = np.linspace(0, strength.max(), 50)[1:]
-    dots = {"color": "#bbbbbb", "marker": ".", "markersize": 2, "linestyle": ""}
+    dots = {"color": "#999999", "marker": ".", "markersize": 3, "linestyle": ""}
     means = {"color": COLOURS[0], "marker": "o", "linestyle": ""}
     gibbs = {"color": COLOURS[3]}
     for index, panel in enumerate(canvas.panels):

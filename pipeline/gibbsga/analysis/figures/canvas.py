@@ -20,7 +20,7 @@ COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7")
 MARKERS = "osD^vP"
 
 _PANEL = 3.0, 2.3  # inches
-_LEFT, _RIGHT, _BOTTOM, _TOP, _GAP = 0.85, 0.25, 0.55, 0.95, (0.25, 0.45)
+_LEFT, _RIGHT, _BOTTOM, _TOP, _GAP = 0.85, 0.25, 0.55, 0.95, (0.25, 0.6)
 _STYLE: Any = {
     "font.size": 9,
     "axes.titlesize": 9,
@@ -75,7 +75,7 @@ def _short_number(value: float, _: Any = None) -> str:
 def tidy_log_axis(axis: Axis) -> None:
     """Few ticks, in plain text. Ticks are most of what a panel costs to draw."""
     low, high = axis.get_view_interval()
-    steps = (1.0,) if high > 60 * low else (1.0, 2.0, 5.0)
+    steps = (1.0,) if high > 500 * low else (1.0, 2.0, 5.0)
     if high > 4 * low:
         axis.set_major_locator(ticker.LogLocator(subs=steps, numticks=8))
         axis.set_major_formatter(ticker.FuncFormatter(_short_number))
@@ -113,7 +113,7 @@ class Canvas:
             list(entries),
             loc="upper left",
             bbox_to_anchor=(0.1 / width, 1 - 0.3 / height),
-            ncols=min(len(entries), int(width / 1.45)),
+            ncols=min(len(entries), int(width / 1.3)),
             borderpad=0,
             labelspacing=0.3,
             columnspacing=1.4,

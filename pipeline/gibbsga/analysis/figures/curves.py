@@ -39,31 +39,33 @@ def _band(panel: Axes, line: Line, name: str, style: Style) -> None:
     panel.plot(t, mean, markevery=(len(t) - 1, len(t)), **style)
 
 
-def _fit(panel: Axes, line: Line, name: str, slope: float, prefix: str = "") -> None:
-    """The fitted line over its window, whose ends it marks."""
+def _fit(panel: Axes, line: Line, style: Style, name: str, slope: float, prefix: str = "") -> None:
+    """The fitted line, and under the curves a bar as long as its window."""
     if np.isfinite(slope):
         ends = np.array([line[f"{prefix}t_min"], line[f"{prefix}t_max"]])
         inside = (line["t"] >= ends[0]) & (line["t"] <= ends[1])
         level = np.mean(np.log(line[name][inside]) - slope * np.log(line["t"][inside]))
-        panel.plot(ends, np.exp(level) * ends**slope, **_FIT)
+        colour = {"color": style["color"]}
+        panel.plot(ends, np.exp(level) * ends**slope, **_FIT | colour)
+        height = 0.02 + 0.025 * COLOURS.index(style["color"])
+        panel.plot(ends, [height] * 2, transform=panel.get_xaxis_transform(), **_WINDOW | colour)
 
 
 def _temperature(panel: Axes, line: Line, style: Style) -> None:
     _band(panel, line, "temperature", style)
-    _fit(panel, line, "temperature", -float(line["xi"]))
+    _fit(panel, line, style, "temperature", -float(line["xi"]))
 
 
 def _residual(panel: Axes, line: Line, style: Style) -> None:
     _band(panel, line, "residual_curve", style)
-    _fit(panel, line, "residual_curve", -float(line["residual_exponent"]), "residual_")
+    _fit(panel, line, style, "residual_curve", -float(line["residual_exponent"]), "residual_")
 
 
 def _local_exponent(panel: Axes, line: Line, style: Style) -> None:
     _band(panel, line, "local_exponent", style)
     if np.isfinite(line["xi"]):
-        panel.plot(
-            [line["t_min"], line["t_max"]], [line["xi"]] * 2, **_FIT | {"color": style["color"]}
-        )
+        ends = [line["t_min"], line["t_max"]]
+        panel.plot(ends, [line["xi"]] * 2, **_FIT | {"color": style["color"]})
 
 
 def _variance_ratio(panel: Axes, line: Line, style: Style) -> None:
@@ -80,14 +82,8 @@ def _annealing(panel: Axes, line: Line, style: Style) -> None:
     _band(panel, line, "residual_annealing", style | {"linestyle": "--", "fillstyle": "none"})
 
 
-_FIT: Style = {
-    "color": "black",
-    "linestyle": "--",
-    "linewidth": 0.9,
-    "marker": "|",
-    "markersize": 8,
-    "zorder": 3,
-}
+_FIT: Style = {"color": "black", "linestyle": "--", "linewidth": 0.8}
+_WINDOW: Style = {"color": "black", "linewidth": 2.5, "solid_capstyle": "butt"}
 _DOTTED: Style = {"color": "black", "linestyle": ":", "linewidth": 0.9}
 
 TEMPERATURE = Kind(
@@ -97,7 +93,7 @@ TEMPERATURE = Kind(
     ("temperature",),
     True,
     _temperature,
-    {"fit in its window": _FIT},
+    {"fit": _FIT, "its window": _WINDOW},
 )
 LOCAL_EXPONENT = Kind(
     "local-exponent",
@@ -115,7 +111,7 @@ RESIDUAL = Kind(
     ("residual_curve",),
     True,
     _residual,
-    {"fit in its window": _FIT},
+    {"fit": _FIT, "its window": _WINDOW},
 )
 VARIANCE_RATIO = Kind(
     "variance-ratio",
@@ -223,4 +219,5 @@ def _vertical_range(data: xr.Dataset, kind: Kind) -> tuple[float, float]:
         values = np.append(values, 1)
     low, high = values.min(), values.max()
     # Under drift, β passes through zero and T through infinity.
-    return low / 1.25, 1.25 * (min(high, 1000 * low) if kind is TEMPERATURE else high)
+    high = min(high, 1000 * low) if kind is TEMPERATURE else high
+    return low / 1.1 / (high / low) ** 0.17, 1.2 * high  # with room for the windows' bars
