@@ -66,7 +66,9 @@ def test_variance_ratio_is_one_for_the_random_first_population():
 
 
 def test_the_ferromagnetic_chain_reaches_its_ground_state():
-    run = gibbsga.simulate("chain", n=12, j0=2, j=0, generations=200_000, sigma=50, p_c=0.5, p_m=0.001)
+    run = gibbsga.simulate(
+        "chain", n=12, j0=2, j=0, generations=200_000, sigma=50, p_c=0.5, p_m=0.001
+    )
     assert run["ground_energy"] == run["energy_min"][-1] == -2 * 11 / 12
     warm = np.isfinite(run["beta_matched"])
     np.testing.assert_allclose(

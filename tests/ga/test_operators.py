@@ -105,11 +105,11 @@ def test_the_elite_are_the_best_with_ties_at_random_and_may_still_be_parents():
 def crossed(plan, model, genomes, trials):
     start, state = genomes.copy(), 1
     children = np.empty((trials, *genomes.shape), np.int64)
-    energies, scratch = np.zeros(len(genomes), np.int64), np.zeros(1, np.int64)
+    energies = np.zeros(len(genomes), np.int64)
     for trial in range(trials):
         genomes[:] = start
         parents = np.arange(len(genomes)).astype(np.uint32)
-        state, _ = cross(plan, model, genomes, energies, parents, scratch, False, state)
+        state, _ = cross(plan, model, genomes, energies, parents, False, state)
         children[trial] = genomes
     return children
 

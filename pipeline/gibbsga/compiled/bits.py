@@ -52,6 +52,14 @@ def shift_down(builder: Any, word: Any, places: Any) -> Any:
     return builder.lshr(word, places)
 
 
+@instruction(types.int64, types.boolean, types.int64, types.int64)
+def choose(builder: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """A choice that stays free of branches, for a condition that no CPU could predict."""
+    chosen = builder.select(condition, if_true, if_false)
+    chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return chosen
+
+
 @instruction(types.int64, types.int64, types.int64)
 def wrapping_add(builder: Any, left: Any, right: Any) -> Any:
     """The sum modulo 2⁶⁴. Numba's own signed arithmetic lets LLVM assume no overflow."""

@@ -3,8 +3,13 @@
 A function that draws takes the state and returns the new one beside its result.
 """
 
+import numpy as np
+from numpy.typing import NDArray
+
 from gibbsga.compiled.bits import scale_down, shift_down, wrapping_add, wrapping_multiply
 from gibbsga.compiled.jit import inline
+
+Indices = NDArray[np.uint32]
 
 _STEP = 0x9E3779B97F4A7C15 - 2**64
 _FIRST_MIXER = 0xBF58476D1CE4E5B9 - 2**64
@@ -33,6 +38,29 @@ def draw_indices(state: int, first_bound: int, second_bound: int) -> tuple[int, 
     state, word = draw_word(state)
     rest = wrapping_multiply(word, first_bound)
     return state, scale_down(word, first_bound), scale_down(rest, second_bound)
+
+
+@inline
+def whole_vectors(count: int) -> int:
+    """`count` rounded up, so that a vectorised loop has no remainder to finish one by one."""
+    return (count + 15) & -16
+
+
+@inline
+def draw_many_indices(
+    state: int, count: int, firsts: Indices, first_bound: int, seconds: Indices, second_bound: int
+) -> int:
+    """Fill both arrays to `whole_vectors(count)`. No product needs over 64 bits, so it vectorises.
+
+    The bounds are at most 2¹⁶ and 2²⁰, and a pair is uniform to within their product over 2⁴⁸.
+    """
+    for at in range(whole_vectors(count)):
+        state, word = draw_word(state)
+        scaled = wrapping_multiply(shift_down(word, 16), first_bound)
+        firsts[at] = shift_down(scaled, 48)
+        rest = shift_down(scaled, 4) & (2**44 - 1)
+        seconds[at] = shift_down(wrapping_multiply(rest, second_bound), 44)
+    return state
 
 
 @inline

@@ -32,6 +32,7 @@ class Chain(NamedTuple):
     bonds: NDArray[np.int32]  # bond i, between spins i and i + 1, stands at _LEAD + i
     aligned_energy: int  # with all spins up
     batch: int  # how many bonds add up in 32 bits
+    scratch: tuple[()] = ()
 
 
 def build(instance: Instance) -> Chain:
@@ -45,6 +46,11 @@ def _walls(words: Words, word: int) -> int:
     """Bit i is set where spins i and i + 1 differ. Past the last spin, bonds are zero."""
     here = words[np.uint64(word)]
     return here ^ (shift_down(here, 1) | words[np.uint64(word + 1)] << 63)
+
+
+@specialises(energy.prepare, Chain)
+def _prepare(model: Chain, genomes: Words) -> None:
+    pass
 
 
 @specialises(energy.flip_change, Chain)
@@ -61,7 +67,6 @@ def _swap_changes(
     rows: tuple[int, int],
     moved: Words,
     span: tuple[int, int],
-    scratch: Words,
 ) -> tuple[int, int]:
     first, second = genomes[rows[0]], genomes[rows[1]]
     first_change = second_change = 0
@@ -80,7 +85,7 @@ def _swap_changes(
 
 
 @specialises(energy.evaluate, Chain)
-def _evaluate(model: Chain, genomes: Words, energies: Words, scratch: Words) -> None:
+def _evaluate(model: Chain, genomes: Words, energies: Words) -> None:
     words = words_for(model.n)
     for row in range(len(genomes)):
         energies[row] = model.aligned_energy

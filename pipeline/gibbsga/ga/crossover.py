@@ -2,14 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from gibbsga.compiled.bits import count_ones
-from gibbsga.compiled.jit import inline
+from gibbsga.compiled.bits import WORD, choose, count_ones
+from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.random import draw_index, draw_indices, draw_word
 from gibbsga.ga.distributions import Table, binomial, draw_from
 from gibbsga.ga.energy import swap_changes
-from gibbsga.ga.genomes import Words, bits_up_to, words_for
+from gibbsga.ga.genomes import Words, blank_genomes, words_for
 from gibbsga.ga.selection import Rows
 from gibbsga.ga.setting import Setting
 
@@ -20,14 +18,18 @@ _ONE_POINT, _TWO_POINT, _UNIFORM = range(3)
 class Crossover(NamedTuple):
     kind: int
     pairs: Table  # how many pairs cross
-    moved: Words  # scratch, all zero between crossovers
+    moved: Words  # scratch: the spins that one crossover changes
+    coins: Words  # scratch for uniform crossover, and all ones for the others
 
 
 def plan_crossover(setting: Setting, n: int) -> Crossover:
+    moved, coins = blank_genomes(1, n)[0], blank_genomes(1, n)[0]
+    coins[:] = -1
     return Crossover(
         _KINDS.index(setting.crossover),
         binomial((setting.population - setting.elite) // 2, setting.p_c),
-        np.zeros(words_for(n) + 1, np.int64),
+        moved,
+        coins,
     )
 
 
@@ -38,7 +40,7 @@ def _draw_region(kind: int, n: int, state: int) -> tuple[int, int, int]:
         state, cut = draw_index(state, n - 1)
         # Exchanging heads gives the same two children as exchanging tails, so take the shorter.
         head = 2 * (cut + 1) < n
-        return state, (cut + 1) * (not head), cut + 1 if head else n
+        return state, choose(head, 0, cut + 1), choose(head, cut + 1, n)
     if kind == _TWO_POINT:
         state, cut, other = draw_indices(state, n - 1, n - 2)
         other += other >= cut
@@ -46,14 +48,13 @@ def _draw_region(kind: int, n: int, state: int) -> tuple[int, int, int]:
     return state, 0, n
 
 
-@inline
+@routine
 def cross(
     plan: Crossover,
     model: Any,
     genomes: Words,
     energies: Words,
     parents: Rows,
-    scratch: Words,
     tracking: bool,
     state: int,
 ) -> tuple[int, int]:
@@ -61,32 +62,34 @@ def cross(
 
     Parents are independent draws, so the pairs that cross may as well be the first ones.
     """
-    moved, moved_in_all = plan.moved, 0
+    moved, coins, words, moved_in_all = plan.moved, plan.coins, genomes.shape[1], 0
     state, pairs = draw_from(plan.pairs, state)
     for pair in range(pairs):
         rows = parents[2 * pair], parents[2 * pair + 1]
+        first, second = genomes[rows[0]], genomes[rows[1]]
         state, start, stop = _draw_region(plan.kind, model.n, state)
-        span = start >> 6, words_for(stop)
-        region = -1 << (start & 63)
+        if plan.kind == _UNIFORM:
+            for word in range(words):
+                state, coins[word] = draw_word(state)
+        # Whole rows go through the vector unit faster than a loop of unforeseeable length ends.
         count = 0
-        for word in range(span[0], span[1]):
-            at = np.uint64(word)
-            if plan.kind == _UNIFORM:
-                state, region = draw_word(state)
-            region &= bits_up_to(stop) if word == span[1] - 1 else -1
-            moved[at] = (genomes[rows[0], at] ^ genomes[rows[1], at]) & region
-            count += count_ones(moved[at])
-            region = -1
+        for word in range(words):
+            region = _bits_below(stop - WORD * word) ^ _bits_below(start - WORD * word)
+            moved[word] = bits = (first[word] ^ second[word]) & region & coins[word]
+            count += count_ones(bits)
         if count == 0:
             continue
         moved_in_all += count
         if tracking:
-            first, second = swap_changes(model, genomes, rows, moved, span, scratch)
-            energies[rows[0]] += first
-            energies[rows[1]] += second
-        for word in range(span[0], span[1]):
-            at = np.uint64(word)
-            genomes[rows[0], at] ^= moved[at]
-            genomes[rows[1], at] ^= moved[at]
-            moved[at] = 0
+            changes = swap_changes(model, genomes, rows, moved, (start >> 6, words_for(stop)))
+            energies[rows[0]] += changes[0]
+            energies[rows[1]] += changes[1]
+        for word in range(words):
+            first[word] ^= moved[word]
+            second[word] ^= moved[word]
     return state, moved_in_all
+
+
+@inline
+def _bits_below(count: int) -> int:
+    return -1 if count >= WORD else ~(-1 << max(count, 0))

@@ -18,8 +18,17 @@ from gibbsga.compiled.lanes import (
     small_lane_total,
 )
 from gibbsga.ga import energy
-from gibbsga.ga.genomes import Words, spin_at, words_for
+from gibbsga.ga.genomes import LINE, Words, blank_genomes, spin_at, unlike_words, words_for
 from gibbsga.physics.instance import LARGEST_FIELD, Instance
+
+_FEWEST_WORDS = 4  # in a shorter row, skipping words saves nothing
+
+
+class Scratch(NamedTuple):
+    reference: Words  # a genome that most members are close to
+    opposed: NDArray[np.int32]  # each spin's couplings, summed over the reference's down spins
+    converged: NDArray[np.bool_]  # one flag: whether the reference is of use
+    moves: Words  # the row's offset and the spin, for each site that a crossover moves
 
 
 class Dense(NamedTuple):
@@ -29,6 +38,7 @@ class Dense(NamedTuple):
     aligned_fields: NDArray[np.int64]  # each spin's local field with all spins up
     aligned_energy: int
     batch: int  # how many whole rows add up in 64 lanes of 32 bits
+    scratch: Scratch
 
 
 def build(instance: Instance) -> Dense:
@@ -41,17 +51,56 @@ def build(instance: Instance) -> Dense:
         matrix.sum(axis=1, dtype=np.int64) + instance.fields,
         instance.aligned_energy,
         LARGEST_FIELD // max(int(lane_loads.max()), 1),
+        Scratch(
+            blank_genomes(1, n)[0],
+            np.zeros(n, np.int32),
+            np.zeros(1, bool),
+            np.zeros(2 * n, np.int64),
+        ),
     )
+
+
+@specialises(energy.prepare, Dense)
+def _prepare(model: Dense, genomes: Words) -> None:
+    """Move the reference to the majority of three members, if they are close to each other."""
+    reference, opposed, converged, _ = model.scratch
+    a, b, c = genomes[0], genomes[len(genomes) // 2], genomes[-1]
+    words, unlike = words_for(model.n), 0
+    for word in range(words):
+        unlike += (a[word] != b[word]) + (b[word] != c[word]) + (c[word] != a[word])
+    converged[0] = 2 * unlike < 3 * words and _FEWEST_WORDS <= words <= WORD
+    for word in range(words * converged[0]):
+        majority = a[word] & b[word] | c[word] & (a[word] | b[word])
+        changed, reference[word] = majority ^ reference[word], majority
+        while changed:
+            bit = lowest_one(changed)
+            changed &= changed - 1
+            sign, couplings = 2 * (majority >> bit & 1) - 1, model.matrix[WORD * word + bit]
+            for site in range(len(opposed)):
+                opposed[site] += sign * couplings[site]
 
 
 @specialises(energy.flip_change, Dense)
 def _flip_change(model: Dense, genomes: Words, row: int, site: int) -> int:
-    start = site * model.matrix.shape[1]
-    opposed = repeat_lanes(0)
-    for word in range(words_for(model.n)):
-        couplings = load_lanes(model.matrix, start + WORD * word)
-        opposed = add_lanes(opposed, keep_lanes(couplings, genomes[row, word]))
-    field = model.aligned_fields[site] - 2 * small_lane_total(opposed)
+    """Reading the matrix is what costs, so words that are like the reference's are skipped."""
+    reference, opposed, converged, _ = model.scratch
+    genome, start = genomes[row], site * model.matrix.shape[1]
+    down, known = repeat_lanes(0), 0
+    if converged[0]:
+        unlike, known = 0, opposed[site]
+        for line in range(0, len(reference), LINE):
+            unlike |= unlike_words(genome, reference, line) << line
+        while unlike:
+            word = lowest_one(unlike)
+            unlike &= unlike - 1
+            couplings = load_lanes(model.matrix, start + WORD * word)
+            couplings = keep_lanes(couplings, genome[word] ^ reference[word])
+            down = add_lanes(down, negate_lanes(couplings, reference[word]))
+    else:
+        for word in range(words_for(model.n)):
+            couplings = load_lanes(model.matrix, start + WORD * word)
+            down = add_lanes(down, keep_lanes(couplings, genome[word]))
+    field = model.aligned_fields[site] - 2 * np.int32(known + small_lane_total(down))
     return 2 * spin_at(genomes, row, site) * field
 
 
@@ -62,12 +111,12 @@ def _swap_changes(
     rows: tuple[int, int],
     moved: Words,
     span: tuple[int, int],
-    scratch: Words,
 ) -> tuple[int, int]:
     """Only bonds from a moved spin to an unmoved one change.
 
     The moved spins of one member are minus those of the other, so one sum of rows serves both.
     """
+    moves = model.scratch.moves
     count = on_fields = 0
     for word in range(span[0], span[1]):
         bits = moved[word]
@@ -75,7 +124,7 @@ def _swap_changes(
             site = WORD * word + lowest_one(bits)
             bits &= bits - 1
             spin = spin_at(genomes, rows[0], site)
-            scratch[2 * count], scratch[2 * count + 1] = site * model.matrix.shape[1], spin
+            moves[2 * count], moves[2 * count + 1] = site * model.matrix.shape[1], spin
             on_fields += spin * model.fields[site]
             count += 1
 
@@ -87,8 +136,8 @@ def _swap_changes(
         for word in range(words_for(model.n)):
             pull = repeat_lanes(0)
             for entry in range(start, stop):
-                couplings = load_lanes(model.matrix, scratch[np.uint64(2 * entry)] + WORD * word)
-                spins = repeat_lanes(scratch[np.uint64(2 * entry + 1)])
+                couplings = load_lanes(model.matrix, moves[np.uint64(2 * entry)] + WORD * word)
+                spins = repeat_lanes(moves[np.uint64(2 * entry + 1)])
                 pull = add_lanes(pull, multiply_lanes(couplings, spins))
             pull = keep_lanes(pull, ~moved[word])
             first_sum = add_lanes(first_sum, negate_lanes(pull, genomes[rows[0], word]))
@@ -112,7 +161,7 @@ def _tile_sum(model: Dense, row_word: int, row_bits: int, column_word: int, colu
 
 
 @specialises(energy.evaluate, Dense)
-def _evaluate(model: Dense, genomes: Words, energies: Words, scratch: Words) -> None:
+def _evaluate(model: Dense, genomes: Words, energies: Words) -> None:
     """H = H(all up) + 2 Σ aligned_fields − 2 Σ J_ij, over the spins i and j that are down."""
     words = words_for(model.n)
     for row in range(len(genomes)):

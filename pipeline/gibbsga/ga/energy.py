@@ -1,12 +1,17 @@
 """What the generation loop asks of a model: three ways to keep integer energies up to date.
 
-Each model is a named tuple of read-only arrays, and gives these functions their bodies with
-`specialises`. All three are exact, so the loop may take whichever is quickest.
+Each model is a named tuple of read-only arrays and `scratch`, and gives these functions their
+bodies with `specialises`. All three are exact, so the loop may take whichever is quickest.
 """
 
 from typing import Any
 
 from gibbsga.ga.genomes import Words
+
+
+def prepare(model: Any, genomes: Words) -> None:
+    """Called now and then, for a model to adapt its scratch to the population."""
+    raise NotImplementedError
 
 
 def flip_change(model: Any, genomes: Words, row: int, site: int) -> int:
@@ -20,7 +25,6 @@ def swap_changes(
     rows: tuple[int, int],
     moved: Words,
     span: tuple[int, int],
-    scratch: Words,
 ) -> tuple[int, int]:
     """The changes in two members' energies if both flipped the spins set in `moved`.
 
@@ -29,6 +33,6 @@ def swap_changes(
     raise NotImplementedError
 
 
-def evaluate(model: Any, genomes: Words, energies: Words, scratch: Words) -> None:
+def evaluate(model: Any, genomes: Words, energies: Words) -> None:
     """Compute every member's energy afresh."""
     raise NotImplementedError

@@ -1,5 +1,6 @@
 """A GA ready to run: one instance, one setting, and the memory that its runs share."""
 
+import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -7,12 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.seeds import seed_from
 from gibbsga.ga import chain, dense, sparse
 from gibbsga.ga.costs import generation_cycles, most_moved
 from gibbsga.ga.crossover import plan_crossover
-from gibbsga.ga.genomes import blank_genomes, unpack, words_for
+from gibbsga.ga.genomes import blank_genomes, unpack
 from gibbsga.ga.loop import STATISTICS, Operators, Population, Progress, Records, evolve
 from gibbsga.ga.mutation import plan_mutation
 from gibbsga.ga.selection import plan_selection
@@ -28,11 +28,12 @@ _models: WeakKeyDictionary[Instance, Any] = WeakKeyDictionary()
 
 
 def _model_of(instance: Instance) -> Any:
-    """The instance in the form that its energy updates need, built once for all settings."""
+    """The instance in the form that its energy updates need, with scratch of its own."""
     if instance not in _models:
         route = chain if instance.size.is_chain else dense if instance.size.is_dense else sparse
         _models[instance] = route.build(instance)
-    return _models[instance]
+    model = _models[instance]
+    return model._replace(scratch=copy.deepcopy(model.scratch))
 
 
 class Engine:
@@ -59,7 +60,6 @@ class Engine:
             genomes,
             np.zeros(size, np.int64),
             np.zeros(size - setting.elite, np.uint32),
-            np.zeros(2 * WORD * words_for(n) + 1, np.int64),
             np.zeros(genomes.shape[1], np.int64),
         )
         self._records = Records(

@@ -79,16 +79,34 @@ def load_bits(_typing: Any, genomes: Any, start: Any) -> Any:
     return types.int64(genomes, types.int64), generate
 
 
+def _line_at(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
+    pointer = element_pointer(context, builder, array_type, array, start)
+    return builder.bitcast(pointer, ir.VectorType(ir.IntType(WORD), LINE).as_pointer())
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def unlike_words(_typing: Any, first: Any, second: Any, start: Any) -> Any:
+    """A bit for each word of one cache line, set where the two genomes differ."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        lines = (
+            builder.load(
+                _line_at(context, builder, signature.args[at], values[at], values[2]), align=8
+            )
+            for at in (0, 1)
+        )
+        unlike = builder.bitcast(builder.icmp_signed("!=", *lines), ir.IntType(LINE))
+        return builder.zext(unlike, ir.IntType(WORD))
+
+    return types.int64(first, second, types.int64), generate
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def _copy_line(_typing: Any, genomes: Any, source: Any, target: Any) -> Any:
     """Copy one cache line between two offsets, counted in words through all the rows."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        line = ir.VectorType(ir.IntType(WORD), LINE).as_pointer()
-        source, target = (
-            builder.bitcast(element_pointer(context, builder, genomes, values[0], at), line)
-            for at in values[1:]
-        )
+        source, target = (_line_at(context, builder, genomes, values[0], at) for at in values[1:])
         builder.store(builder.load(source, align=8), target, align=8)
 
     return types.void(genomes, types.int64, types.int64), generate

@@ -15,19 +15,20 @@ from gibbsga.compiled.lanes import (
     subtract_lanes,
 )
 from gibbsga.ga.crossover import Crossover, cross
-from gibbsga.ga.energy import evaluate
+from gibbsga.ga.energy import evaluate, prepare
 from gibbsga.ga.genomes import Words, randomise, words_for
 from gibbsga.ga.mutation import Mutation, mutate
 from gibbsga.ga.selection import Rows, Selection, select
 
 STATISTICS = ("mean", "min", "variance", "distance")
 
+_PREPARE_EVERY = 16  # generations
+
 
 class Population(NamedTuple):
     genomes: Words
     energies: Words
     parents: Rows  # scratch: the row of each child, in the order drawn
-    scratch: Words  # for the model
     best: Words  # the lowest genome that the run has seen
 
 
@@ -65,21 +66,23 @@ def evolve(
     means: NDArray[np.float64],
 ) -> tuple[int, int, int, int, int]:
     """Make `len(means)` generations, and write their mean integer energies. Returns a Progress."""
-    genomes, energies, parents, scratch, best = population
+    genomes, energies, parents, best = population
     state, generation, recorded, moved, best_energy = progress
     for step in range(len(means)):
         tracking = generation > 0 and moved <= operators.most_moved
         if generation == 0:
             state = randomise(genomes, model.n, state)
         else:
+            if tracking and generation % _PREPARE_EVERY == 0:
+                prepare(model, genomes)
             state = select(operators.selection, genomes, energies, parents, state)
             state, moved = cross(
-                operators.crossover, model, genomes, energies, parents, scratch, tracking, state
+                operators.crossover, model, genomes, energies, parents, tracking, state
             )
             elite = operators.selection.elite
             state = mutate(operators.mutation, model, genomes, energies, elite, tracking, state)
         if not tracking:
-            evaluate(model, genomes, energies, scratch)
+            evaluate(model, genomes, energies)
 
         total, lowest = _total_and_lowest(energies)
         means[step] = total / len(energies)

@@ -16,7 +16,8 @@ import numpy as np
 
 from gibbsga.compiled.bits import WORD, lowest_one
 from gibbsga.compiled.jit import inline, routine
-from gibbsga.compiled.random import draw_indices, draw_word
+from gibbsga.compiled.memory import aligned_zeros
+from gibbsga.compiled.random import Indices, draw_indices, draw_many_indices, draw_word
 from gibbsga.ga.distributions import Table, draw_from, poisson
 from gibbsga.ga.energy import flip_change
 from gibbsga.ga.genomes import Words, bits_up_to, blank_genomes, toggle, words_for
@@ -24,6 +25,7 @@ from gibbsga.ga.setting import Setting
 
 _MOST_FOR_HITS = 1 / 32
 _DIGITS = 8
+_HITS_AT_ONCE = 512
 
 
 class Mutation(NamedTuple):
@@ -31,17 +33,20 @@ class Mutation(NamedTuple):
     digits: int  # ⌊p_m · 2⁸⌋ when flipping by masks, else 0
     inverted: bool  # whether masks mark the spins that stay, which serves p_m over a half
     masks: Words  # scratch, with no rows when flipping by hits
+    places: Indices  # scratch: the rows and sites of some hits
 
 
 def plan_mutation(setting: Setting, n: int) -> Mutation:
     rows, p = setting.population - setting.elite, setting.p_m
+    places = aligned_zeros((2, _HITS_AT_ONCE), np.uint32)
     if p <= _MOST_FOR_HITS:
-        return Mutation(poisson(-rows * n * math.log1p(-2 * p) / 2), 0, False, blank_genomes(0, n))
+        hits = -rows * n * math.log1p(-2 * p) / 2
+        return Mutation(poisson(hits), 0, False, blank_genomes(0, n), places)
     marked = min(p, 1 - p)
     digits = int(marked * 2**_DIGITS)
     # A bit stays clear if its digits leave it so and no hit falls on it.
     hits = rows * n * (math.log1p(-digits / 2**_DIGITS) - math.log1p(-marked))
-    return Mutation(poisson(hits), digits, p > 0.5, blank_genomes(rows, n))
+    return Mutation(poisson(hits), digits, p > 0.5, blank_genomes(rows, n), places)
 
 
 @inline
@@ -58,11 +63,12 @@ def mutate(
     state, hits = draw_from(plan.hits, state)
     genomes, energies = genomes[elite:], energies[elite:]
     if len(plan.masks) == 0:
-        for _ in range(hits):
-            state, row, site = draw_indices(state, len(genomes), model.n)
-            if tracking:
-                energies[row] += flip_change(model, genomes, row, site)
-            toggle(genomes, row, site)
+        while hits > 0:
+            # Places drawn ahead let the CPU overlap many flips.
+            count, rows, sites = min(hits, _HITS_AT_ONCE), plan.places[0], plan.places[1]
+            state = draw_many_indices(state, count, rows, len(genomes), sites, model.n)
+            _flip(model, genomes, energies, rows[:count], sites, tracking)
+            hits -= count
         return state
 
     state = _draw_masks(plan.masks, plan.digits, plan.inverted, hits, model.n, state)
@@ -79,6 +85,20 @@ def mutate(
             for word in range(words_for(model.n)):
                 genomes[row, word] ^= plan.masks[row, word]
     return state
+
+
+@routine
+def _flip(
+    model: Any, genomes: Words, energies: Words, rows: Indices, sites: Indices, tracking: bool
+) -> None:
+    if tracking:
+        for hit in range(len(rows)):
+            row, site = np.int64(rows[hit]), np.int64(sites[hit])
+            energies[row] += flip_change(model, genomes, row, site)
+            toggle(genomes, row, site)
+    else:
+        for hit in range(len(rows)):
+            toggle(genomes, np.int64(rows[hit]), np.int64(sites[hit]))
 
 
 @routine

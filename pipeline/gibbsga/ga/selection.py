@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from gibbsga.compiled.bits import scale_down, wrapping_multiply
+from gibbsga.compiled.bits import choose
 from gibbsga.compiled.jit import inline, routine
-from gibbsga.compiled.random import draw_index, draw_uniform, draw_word
+from gibbsga.compiled.memory import aligned_zeros
+from gibbsga.compiled.random import draw_index, draw_many_indices, draw_uniform, whole_vectors
 from gibbsga.ga.distributions import Table, count_at_most, draw_from, winning_rank
 from gibbsga.ga.genomes import Words, copy_row
 from gibbsga.ga.setting import Setting
@@ -20,9 +21,7 @@ Rows = NDArray[np.uint32]
 
 _BY_ENTRANTS, _BY_RANK, _BY_WEIGHT = range(3)
 # Beyond this many entrants, sorting once is quicker than drawing each of them.
-_MOST_ENTRANTS = 4
-# Four entrants come from one random word, which must leave them uniform to 2⁻²⁴ at the worst.
-_MOST_OUTCOMES = 2**40
+_MOST_ENTRANTS = 16
 _RADIX = 256
 
 
@@ -42,7 +41,7 @@ def plan_selection(setting: Setting, unit_over_scale: float) -> Selection:
     distinct = setting.selection == "tournament"
     if setting.selection == "boltzmann":
         method = _BY_WEIGHT
-    elif sigma <= _MOST_ENTRANTS and size**sigma <= _MOST_OUTCOMES:
+    elif sigma <= _MOST_ENTRANTS:
         method = _BY_ENTRANTS
     else:
         method = _BY_RANK
@@ -54,7 +53,7 @@ def plan_selection(setting: Setting, unit_over_scale: float) -> Selection:
         setting.elite,
         winning_rank(size, sigma, distinct),
         np.zeros(size),
-        np.zeros((4, max(size + 1, _RADIX)), np.uint32),
+        aligned_zeros((_MOST_ENTRANTS, max(whole_vectors(size + 1), _RADIX)), np.uint32),
     )
 
 
@@ -74,42 +73,36 @@ def draw_parents(plan: Selection, energies: Words, parents: Rows, state: int) ->
         return _draw_by_weight(energies, plan.sharpness, plan.weights, parents, state)
     if plan.method == _BY_RANK:
         return _draw_by_rank(energies, plan.ranks, plan.lists, parents, state)
-    return _draw_by_entrants(energies, plan.sigma, plan.distinct, parents, state)
+    return _draw_by_entrants(energies, plan.sigma, plan.distinct, plan.lists, parents, state)
 
 
 @routine
 def _draw_by_entrants(
-    energies: Words, sigma: int, distinct: bool, parents: Rows, state: int
+    energies: Words, sigma: int, distinct: bool, places: Rows, parents: Rows, state: int
 ) -> int:
-    # With its size a constant, a tournament compiles to straight code.
-    if sigma == 1:
-        return _hold_tournaments(energies, int(1), distinct, parents, state)
-    if sigma == 2:
-        return _hold_tournaments(energies, int(2), distinct, parents, state)
-    if sigma == 3:
-        return _hold_tournaments(energies, int(3), distinct, parents, state)
-    return _hold_tournaments(energies, int(4), distinct, parents, state)
+    """Entrants come in random order and the earlier wins a tie, so ties fall at random.
 
-
-@inline
-def _hold_tournaments(
-    energies: Words, sigma: int, distinct: bool, parents: Rows, state: int
-) -> int:
-    """Entrants come in random order and the earlier wins a tie, so ties fall at random."""
-    size = len(energies)
-    held = 0
-    while held < len(parents):
-        state, word = draw_word(state)
-        best = last = before_last = third_last = -1
-        lowest, repeated = np.iinfo(np.int64).max, False
-        for _ in range(sigma):
-            entrant, word = scale_down(word, size), wrapping_multiply(word, size)
-            repeated |= (entrant == last) | (entrant == before_last) | (entrant == third_last)
-            last, before_last, third_last = entrant, last, before_last
-            best = entrant if energies[entrant] < lowest else best
-            lowest = min(lowest, energies[entrant])
-        parents[np.uint64(held)] = best
-        held += not (repeated & distinct)  # else it is held again
+    Distinct ones are a shuffle that is never written down: the last member left takes the place
+    of each one drawn, and a later draw of that place means that member.
+    """
+    size, count = len(energies), len(parents)
+    for turn in range(0, sigma, 2):
+        left = size - turn * distinct
+        first, second = places[turn], places[turn + 1]
+        state = draw_many_indices(state, count, first, left, second, left - distinct)
+    for turn in range(sigma - 1, 0, -1):
+        entrants = places[turn]
+        for earlier in range((turn - 1) if distinct else -1, -1, -1):
+            taken, last = places[earlier], np.uint32(size - 1 - earlier)
+            for child in range(whole_vectors(count)):
+                entrants[child] = last if entrants[child] == taken[child] else entrants[child]
+    leaders = places[0]
+    for turn in range(min(sigma - 1, 1), sigma):
+        entrants = places[turn]
+        for child in range(count):
+            leader, entrant = leaders[child], entrants[child]
+            parents[child] = choose(energies[entrant] < energies[leader], entrant, leader)
+        leaders = parents
     return state
 
 

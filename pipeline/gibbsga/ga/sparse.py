@@ -22,6 +22,7 @@ class Sparse(NamedTuple):
     terms: NDArray[np.int32]  # for each edge or field: two places in the transpose, and a weight
     aligned_energy: int
     batch: int  # how many terms add up in 32 bits
+    scratch: tuple[Words, Words]  # the transpose of 64 members, and their sums
 
 
 def build(instance: Instance) -> Sparse:
@@ -43,7 +44,13 @@ def build(instance: Instance) -> Sparse:
         terms,
         instance.aligned_energy,
         instance.addable_couplings,
+        (np.zeros(WORD * words + 1, np.int64), np.zeros(WORD, np.int64)),
     )
+
+
+@specialises(energy.prepare, Sparse)
+def _prepare(model: Sparse, genomes: Words) -> None:
+    pass
 
 
 @specialises(energy.flip_change, Sparse)
@@ -61,7 +68,6 @@ def _swap_changes(
     rows: tuple[int, int],
     moved: Words,
     span: tuple[int, int],
-    scratch: Words,
 ) -> tuple[int, int]:
     """Only bonds from a moved spin to an unmoved one change."""
     first = second = 0
@@ -98,23 +104,22 @@ def _transpose(block: Words, words: int) -> None:
 
 
 @specialises(energy.evaluate, Sparse)
-def _evaluate(model: Sparse, genomes: Words, energies: Words, scratch: Words) -> None:
+def _evaluate(model: Sparse, genomes: Words, energies: Words) -> None:
     """Take 64 members at once: transposed, one word holds a spin of each, and a lane its sum."""
     words = words_for(model.n)
-    sums = scratch[WORD * words + 1 :]
+    transpose, sums = model.scratch
     for base in range(0, len(genomes), WORD):
         members = min(WORD, len(genomes) - base)
-        for at in range(WORD * words, WORD * words + 1 + WORD):
-            scratch[at] = 0
         for member in range(members):
-            genome, block = genomes[base + member], scratch[member * words :]
+            sums[member] = 0
+            genome, block = genomes[base + member], transpose[member * words :]
             for word in range(words):
                 block[word] = genome[word]
-        _transpose(scratch, words)
+        _transpose(transpose, words)
         for start in range(0, len(model.terms), model.batch):
             opposed = repeat_lanes(0)
             for term in model.terms[start : start + model.batch]:
-                differ = scratch[np.uint32(term[0])] ^ scratch[np.uint32(term[1])]
+                differ = transpose[np.uint32(term[0])] ^ transpose[np.uint32(term[1])]
                 opposed = add_lanes(opposed, keep_lanes(repeat_lanes(term[2]), differ))
             accumulate_lanes(sums, 0, opposed)
         for member in range(members):
