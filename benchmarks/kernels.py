@@ -117,7 +117,7 @@ def corners():
         for keys in (
             {"sigma": 1, "p_m": 0.01},
             {"sigma": 1, "p_m": 0.01, "crossover": "uniform"},
-            {"sigma": min(size, 17), "p_m": 0.01, "crossover": "two-point", "elite": 1},
+            {"sigma": min(size, 25), "p_m": 0.01, "crossover": "two-point", "elite": 1},
             {"selection": "boltzmann", "beta_s": 0.01, "p_m": 0.01},
             {"sigma": 2, "p_m": 0.03},
             {"sigma": 2, "p_m": 0.49},

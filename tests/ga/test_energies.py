@@ -62,7 +62,7 @@ def ga_settings(draw):
     pressure = (
         {"beta_s": 0.5}
         if selection == "boltzmann"
-        else {"sigma": min(draw(st.sampled_from([1, 2, 3, 4, 6, size])), size)}
+        else {"sigma": min(draw(st.sampled_from([1, 2, 3, 4, 6, 30, size])), size)}
     )
     return Setting(
         population=size,

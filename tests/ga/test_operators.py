@@ -15,7 +15,7 @@ from gibbsga.ga.crossover import cross, plan_crossover
 from gibbsga.ga.distributions import binomial, poisson
 from gibbsga.ga.genomes import blank_genomes, unpack
 from gibbsga.ga.mutation import mutate, plan_mutation
-from gibbsga.ga.selection import plan_selection, select
+from gibbsga.ga.selection import _BY_RANK, plan_selection, select
 from gibbsga.ga.setting import Setting
 from gibbsga.physics.models import generate_instance
 from support import assert_distributed
@@ -64,14 +64,21 @@ def winning_chances(energies, sigma, distinct):
 @pytest.mark.parametrize("selection", ["tournament", "tournament-with-replacement"])
 @pytest.mark.parametrize("sigma", [1, 2, 3, 4, 5, 6])
 @pytest.mark.parametrize("energies", [[30, -(10**12), 70_000, 0, 5, -3], [1, 0, 1, 0, 2, 1]])
-def test_tournament_winners_are_independent_with_the_right_chances(energies, sigma, selection):
+@pytest.mark.parametrize("by_rank", [False, True])
+def test_tournament_winners_are_independent_with_the_right_chances(
+    monkeypatch, energies, sigma, selection, by_rank
+):
+    if by_rank:  # as larger tournaments are held
+        monkeypatch.setattr("gibbsga.ga.selection._BY_ENTRANTS", _BY_RANK)
     chosen = choices(energies, sigma=sigma, selection=selection)
     chances = winning_chances(energies, sigma, selection == "tournament")
     pairs = np.bincount((6 * chosen[:, ::2] + chosen[:, 1::2]).ravel(), minlength=36)
     assert_distributed(pairs, np.outer(chances, chances))
 
 
-@pytest.mark.parametrize(("size", "sigma"), [(100, 2), (100, 4), (101, 7), (300, 40), (2000, 4)])
+@pytest.mark.parametrize(
+    ("size", "sigma"), [(100, 2), (100, 4), (101, 7), (24, 24), (50, 23), (300, 40), (2000, 4)]
+)
 def test_tournament_ranks_in_large_populations(size, sigma):
     ranks = np.random.default_rng(0).permutation(size)
     chosen = choices(ranks * 1000, trials=200_000 // size, sigma=sigma)

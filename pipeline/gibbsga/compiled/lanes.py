@@ -57,6 +57,16 @@ def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def store_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """The reverse of `load_lanes`, for an int32 array."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        builder.store(values[2], _vector_at(context, builder, array, *values[:2]), align=4)
+
+    return types.void(array, types.int64, _LANES), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def accumulate_lanes(_typing: Any, totals: Any, start: Any, lanes: Any) -> Any:
     """`totals[start : start + 64] += lanes`, for int64 totals."""
 

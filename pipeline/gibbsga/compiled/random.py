@@ -54,6 +54,8 @@ def draw_many_indices(
 
     The bounds are at most 2¹⁶ and 2²⁰, and a pair is uniform to within their product over 2⁴⁸.
     """
+    # Told that the bounds fit 32 bits, LLVM needs fewer multiplications without AVX-512.
+    first_bound, second_bound = first_bound & 0xFFFFFFFF, second_bound & 0xFFFFFFFF
     for at in range(whole_vectors(count)):
         state, word = draw_word(state)
         scaled = wrapping_multiply(shift_down(word, 16), first_bound)

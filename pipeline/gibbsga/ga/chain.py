@@ -68,20 +68,25 @@ def _swap_changes(
     moved: Words,
     span: tuple[int, int],
 ) -> tuple[int, int]:
+    """Of the bonds that change, one that the two members hold differently passes from one to the
+    other, and any other changes alike in both. The second kind arises only at a cut."""
     first, second = genomes[rows[0]], genomes[rows[1]]
-    first_change = second_change = 0
+    passed = alike = 0
     start = max(span[0] - 1, 0)  # the word before holds the bond into the span
     while start < span[1]:
         stop = min(start + model.batch, span[1])
-        first_sum = second_sum = repeat_lanes(0)
+        passed_lanes = alike_lanes = repeat_lanes(0)
         for word in range(start, stop):
-            toggled = keep_lanes(load_lanes(model.bonds, _LEAD + WORD * word), _walls(moved, word))
-            first_sum = add_lanes(first_sum, negate_lanes(toggled, _walls(first, word)))
-            second_sum = add_lanes(second_sum, negate_lanes(toggled, _walls(second, word)))
-        first_change += 2 * lane_total(first_sum)
-        second_change += 2 * lane_total(second_sum)
+            toggled, walls = _walls(moved, word), _walls(first, word)
+            unlike = walls ^ _walls(second, word)
+            bonds = negate_lanes(load_lanes(model.bonds, _LEAD + WORD * word), walls)
+            passed_lanes = add_lanes(passed_lanes, keep_lanes(bonds, toggled & unlike))
+            if toggled & ~unlike:
+                alike_lanes = add_lanes(alike_lanes, keep_lanes(bonds, toggled & ~unlike))
+        passed += lane_total(passed_lanes)
+        alike += lane_total(alike_lanes)
         start = stop
-    return first_change, second_change
+    return 2 * (alike + passed), 2 * (alike - passed)
 
 
 @specialises(energy.evaluate, Chain)

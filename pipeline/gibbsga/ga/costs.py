@@ -17,9 +17,12 @@ def _energy_costs(size: Size, population: int) -> _Costs:
     if size.is_chain:
         return _Costs(3, 0.1, population * (30 + 4 * words))
     if size.is_dense:
-        return _Costs(15 + 6 * words, 8 + 6 * words, population * 50 * words * (words + 2))
+        per_word = 8 if words <= 8 else 11  # a larger matrix leaves the second cache
+        tiles = words * (words + 1) / 2
+        evaluate = tiles * (1200 + 55 * population) + 50 * words * population
+        return _Costs(15 + per_word * words, 10 + per_word * words, evaluate)
     degree = 2 * size.edges / size.n
-    per_block = 4 * size.edges + 200 * words + 1500
+    per_block = (2 if population <= 16 else 3.5) * size.edges + 200 * words + 1500
     return _Costs(6 + 3 * degree, 15 + 5 * degree, -(-population // 64) * per_block)
 
 

@@ -16,11 +16,14 @@ from gibbsga.compiled.lanes import (
     negate_lanes,
     repeat_lanes,
     small_lane_total,
+    store_lanes,
 )
 from gibbsga.ga import energy
 from gibbsga.ga.genomes import LINE, Words, blank_genomes, spin_at, unlike_words, words_for
 from gibbsga.physics.instance import LARGEST_FIELD, Instance
 
+_TABLE_ROWS = 32
+_MEMBERS_AT_ONCE = 256
 _FEWEST_WORDS = 4  # in a shorter row, skipping words saves nothing
 
 
@@ -29,13 +32,15 @@ class Scratch(NamedTuple):
     opposed: NDArray[np.int32]  # each spin's couplings, summed over the reference's down spins
     converged: NDArray[np.bool_]  # one flag: whether the reference is of use
     moves: Words  # the row's offset and the spin, for each site that a crossover moves
+    table: NDArray[np.int32]  # these two serve a fresh evaluation
+    sums: NDArray[np.int32]
 
 
 class Dense(NamedTuple):
     n: int
     matrix: NDArray[np.int32]
     fields: NDArray[np.int32]
-    aligned_fields: NDArray[np.int64]  # each spin's local field with all spins up
+    aligned_fields: NDArray[np.int32]  # each spin's local field with all spins up
     aligned_energy: int
     batch: int  # how many whole rows add up in 64 lanes of 32 bits
     scratch: Scratch
@@ -43,12 +48,12 @@ class Dense(NamedTuple):
 
 def build(instance: Instance) -> Dense:
     matrix, n = instance.padded_matrix, instance.n
-    lane_loads = np.abs(matrix[:, : WORD * words_for(n)]).reshape(n, -1, WORD).sum(axis=1)
+    lane_loads = np.abs(matrix[:n, : len(matrix)]).reshape(n, -1, WORD).sum(axis=1)
     return Dense(
         n,
         matrix,
         instance.fields,
-        matrix.sum(axis=1, dtype=np.int64) + instance.fields,
+        matrix.sum(axis=1, dtype=np.int32) + np.pad(instance.fields, (0, len(matrix) - n)),
         instance.aligned_energy,
         LARGEST_FIELD // max(int(lane_loads.max()), 1),
         Scratch(
@@ -56,6 +61,8 @@ def build(instance: Instance) -> Dense:
             np.zeros(n, np.int32),
             np.zeros(1, bool),
             np.zeros(2 * n, np.int64),
+            np.zeros((4 * _TABLE_ROWS, WORD), np.int32),
+            np.zeros((_MEMBERS_AT_ONCE, WORD), np.int32),
         ),
     )
 
@@ -63,7 +70,7 @@ def build(instance: Instance) -> Dense:
 @specialises(energy.prepare, Dense)
 def _prepare(model: Dense, genomes: Words) -> None:
     """Move the reference to the majority of three members, if they are close to each other."""
-    reference, opposed, converged, _ = model.scratch
+    reference, opposed, converged = model.scratch[:3]
     a, b, c = genomes[0], genomes[len(genomes) // 2], genomes[-1]
     words, unlike = words_for(model.n), 0
     for word in range(words):
@@ -83,7 +90,7 @@ def _prepare(model: Dense, genomes: Words) -> None:
 @specialises(energy.flip_change, Dense)
 def _flip_change(model: Dense, genomes: Words, row: int, site: int) -> int:
     """Reading the matrix is what costs, so words that are like the reference's are skipped."""
-    reference, opposed, converged, _ = model.scratch
+    reference, opposed, converged = model.scratch[:3]
     genome, start = genomes[row], site * model.matrix.shape[1]
     down, known = repeat_lanes(0), 0
     if converged[0]:
@@ -148,34 +155,51 @@ def _swap_changes(
     return 2 * first, -2 * second
 
 
-@inline
-def _tile_sum(model: Dense, row_word: int, row_bits: int, column_word: int, columns: int) -> int:
-    """The sum of the couplings in some rows and columns of one 64 × 64 tile."""
-    total = repeat_lanes(0)
-    while row_bits:
-        site = WORD * row_word + lowest_one(row_bits)
-        row_bits &= row_bits - 1
-        start = site * model.matrix.shape[1] + WORD * column_word
-        total = add_lanes(total, load_lanes(model.matrix, start))
-    return lane_total(keep_lanes(total, columns))
-
-
 @specialises(energy.evaluate, Dense)
 def _evaluate(model: Dense, genomes: Words, energies: Words) -> None:
-    """H = H(all up) + 2 Σ aligned_fields − 2 Σ J_ij, over the spins i and j that are down."""
-    words = words_for(model.n)
-    for row in range(len(genomes)):
-        total = 0
-        for word in range(words):
-            bits = genomes[row, word]
-            while bits:
-                total += model.aligned_fields[WORD * word + lowest_one(bits)]
-                bits &= bits - 1
-        energies[row] = model.aligned_energy + 2 * total
-    # One tile at a time stays in the first cache while every member passes over it.
-    for low in range(words):
-        for high in range(low, words):
-            weight = 2 if low == high else 4
-            for row in range(len(genomes)):
-                tile = _tile_sum(model, low, genomes[row, low], high, genomes[row, high])
-                energies[row] -= weight * tile
+    """H = H(all up) + 2 Σ aligned_fields − 2 Σ J_ij, over the spins i and j that are down.
+
+    One word of columns j is taken at a time. By symmetry, rows in earlier words count twice and
+    those in later words not at all.
+    """
+    sums = model.scratch.sums
+    for base in range(0, len(genomes), len(sums)):
+        members, totals = genomes[base : base + len(sums)], energies[base : base + len(sums)]
+        for member in range(len(members)):
+            totals[member] = model.aligned_energy
+        for word in range(words_for(model.n)):
+            aligned = load_lanes(model.aligned_fields, WORD * word)
+            for member in range(len(members)):
+                totals[member] += 2 * lane_total(keep_lanes(aligned, members[member, word]))
+                store_lanes(sums, WORD * member, repeat_lanes(0))
+            for row in range(0, min(WORD * (word + 1), model.n), _TABLE_ROWS):
+                _add_down_rows(model, members, row, word)
+                if (
+                    row + _TABLE_ROWS in (WORD * word, WORD * (word + 1))
+                    or row + _TABLE_ROWS >= model.n
+                ):
+                    for member in range(len(members)):
+                        down = keep_lanes(load_lanes(sums, WORD * member), members[member, word])
+                        totals[member] -= 2 * lane_total(down)
+
+
+@inline
+def _add_down_rows(model: Dense, members: Words, first_row: int, word: int) -> None:
+    """To each member's sums, add those of 32 rows whose spins it has down, in a word of columns.
+
+    A table of all 16 sums of each four rows serves every member, and fits the first cache.
+    """
+    table, sums = model.scratch.table, model.scratch.sums
+    for group in range(_TABLE_ROWS // 4):
+        for subset in range(1, 16):
+            row = first_row + 4 * group + lowest_one(subset)
+            others = load_lanes(table, WORD * (16 * group + (subset & (subset - 1))))
+            couplings = load_lanes(model.matrix, row * model.matrix.shape[1] + WORD * word)
+            store_lanes(table, WORD * (16 * group + subset), add_lanes(others, couplings))
+    for member in range(len(members)):
+        bits = members[member, np.uint64(first_row >> 6)] >> (first_row & 63)
+        total = load_lanes(sums, WORD * member)
+        for group in range(_TABLE_ROWS // 4):
+            total = add_lanes(total, load_lanes(table, WORD * (16 * group + (bits & 15))))
+            bits >>= 4
+        store_lanes(sums, WORD * member, total)

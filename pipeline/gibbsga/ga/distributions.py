@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.compiled.bits import choose
 from gibbsga.compiled.jit import inline
 from gibbsga.compiled.random import draw_uniform
 
@@ -70,7 +71,7 @@ def count_at_most(ascending: Floats, value: float) -> int:
     start, length = 0, len(ascending)
     while length > 1:
         half = length >> 1
-        start += half * (ascending[np.uint64(start + half - 1)] <= value)
+        start = choose(ascending[np.uint64(start + half - 1)] <= value, start + half, start)
         length -= half
     return start
 

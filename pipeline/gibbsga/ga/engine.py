@@ -1,6 +1,5 @@
 """A GA ready to run: one instance, one setting, and the memory that its runs share."""
 
-import copy
 from collections.abc import Callable, Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -8,6 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.seeds import seed_from
 from gibbsga.ga import chain, dense, sparse
 from gibbsga.ga.costs import generation_cycles, most_moved
@@ -33,7 +33,11 @@ def _model_of(instance: Instance) -> Any:
         route = chain if instance.size.is_chain else dense if instance.size.is_dense else sparse
         _models[instance] = route.build(instance)
     model = _models[instance]
-    return model._replace(scratch=copy.deepcopy(model.scratch))
+    return model._replace(
+        scratch=type(model.scratch)(
+            *(aligned_zeros(array.shape, array.dtype) for array in model.scratch)
+        )
+    )
 
 
 class Engine:

@@ -21,7 +21,7 @@ Rows = NDArray[np.uint32]
 
 _BY_ENTRANTS, _BY_RANK, _BY_WEIGHT = range(3)
 # Beyond this many entrants, sorting once is quicker than drawing each of them.
-_MOST_ENTRANTS = 16
+_MOST_ENTRANTS = 24
 _RADIX = 256
 
 

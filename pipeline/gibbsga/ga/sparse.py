@@ -13,6 +13,11 @@ from gibbsga.ga.genomes import Words, spin_at, words_for
 from gibbsga.physics.instance import Instance
 
 
+class Scratch(NamedTuple):
+    transpose: Words  # of 64 members
+    sums: Words
+
+
 class Sparse(NamedTuple):
     n: int
     starts: NDArray[np.uint32]  # compressed rows: where each spin's neighbours begin
@@ -22,7 +27,7 @@ class Sparse(NamedTuple):
     terms: NDArray[np.int32]  # for each edge or field: two places in the transpose, and a weight
     aligned_energy: int
     batch: int  # how many terms add up in 32 bits
-    scratch: tuple[Words, Words]  # the transpose of 64 members, and their sums
+    scratch: Scratch
 
 
 def build(instance: Instance) -> Sparse:
@@ -44,7 +49,7 @@ def build(instance: Instance) -> Sparse:
         terms,
         instance.aligned_energy,
         instance.addable_couplings,
-        (np.zeros(WORD * words + 1, np.int64), np.zeros(WORD, np.int64)),
+        Scratch(np.zeros(WORD * words + 1, np.int64), np.zeros(WORD, np.int64)),
     )
 
 
@@ -103,6 +108,17 @@ def _transpose(block: Words, words: int) -> None:
         mask ^= mask << size
 
 
+@inline
+def _sum_opposed_terms(model: Sparse, lanes: int) -> None:
+    transpose, sums = model.scratch
+    for start in range(0, len(model.terms), model.batch):
+        opposed = repeat_lanes(0)
+        for term in model.terms[start : start + model.batch]:
+            differ = transpose[np.uint32(term[0])] ^ transpose[np.uint32(term[1])]
+            opposed = add_lanes(opposed, keep_lanes(repeat_lanes(term[2]), differ & lanes))
+        accumulate_lanes(sums, 0, opposed)
+
+
 @specialises(energy.evaluate, Sparse)
 def _evaluate(model: Sparse, genomes: Words, energies: Words) -> None:
     """Take 64 members at once: transposed, one word holds a spin of each, and a lane its sum."""
@@ -116,11 +132,10 @@ def _evaluate(model: Sparse, genomes: Words, energies: Words) -> None:
             for word in range(words):
                 block[word] = genome[word]
         _transpose(transpose, words)
-        for start in range(0, len(model.terms), model.batch):
-            opposed = repeat_lanes(0)
-            for term in model.terms[start : start + model.batch]:
-                differ = transpose[np.uint32(term[0])] ^ transpose[np.uint32(term[1])]
-                opposed = add_lanes(opposed, keep_lanes(repeat_lanes(term[2]), differ))
-            accumulate_lanes(sums, 0, opposed)
+        # Knowing that three quarters of the lanes are idle, LLVM leaves them out.
+        if members <= 16:
+            _sum_opposed_terms(model, 0xFFFF)
+        else:
+            _sum_opposed_terms(model, -1)
         for member in range(members):
             energies[base + member] = model.aligned_energy + 2 * sums[member]

@@ -93,11 +93,12 @@ class Instance:
 
     @functools.cached_property
     def padded_matrix(self) -> NDArray[np.int32]:
-        """The dense matrix, each row padded to whole words of spins and one more cache line.
+        """The dense matrix, padded to whole words of spins, and each row by one more cache line.
 
         Without that line, a column would fall into a few sets of the cache.
         """
-        matrix = aligned_zeros((self.n, self.size.words * 64 + 16), np.int32)
+        side = 64 * self.size.words
+        matrix = aligned_zeros((side, side + 16), np.int32)
         matrix[self.first, self.second] = matrix[self.second, self.first] = self.weights
         return matrix
 

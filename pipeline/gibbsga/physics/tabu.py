@@ -19,8 +19,8 @@ def step_cycles(n: int) -> float:
 class TabuSearch:
     def __init__(self, instance: Instance) -> None:
         self._instance, matrix = instance, instance.padded_matrix
-        self._work = aligned_zeros((3, matrix.shape[1] - 16), np.int32)
-        loads = np.abs(matrix).sum(axis=1, dtype=np.int64) + np.abs(instance.fields)
+        self._work = aligned_zeros((3, len(matrix)), np.int32)
+        loads = np.abs(matrix[: instance.n]).sum(axis=1, dtype=np.int64) + np.abs(instance.fields)
         self._boost = LARGEST_FIELD // int(loads.max())
 
     def descend(
