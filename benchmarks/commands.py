@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -112,19 +113,26 @@ def overhead():
     with scratch():
         path = chain_sweep("short", 10_000, disorders=16, seeds=256)
         sweep = read_sweep(path)
-        gibbsga.simulate("chain", n=2000, generations=1, sigma=2, p_c=0.1, p_m=0.001)
-        records = dict(
-            enumerate(tasks.survey_instances(sweep.model(0), 0, range(16), lambda: None))
-        )
-        start = time.process_time()
-        tasks.run_batch(sweep, np.argwhere(np.ones(sweep.shape)), records, lambda: None)
-        bare = time.process_time() - start
-        wall, cpu = time.perf_counter(), time.process_time()
-        gibbsga.run(path, workers=2)
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-    print(f"in a bare loop: {bare:.1f} CPU s, {1000 * bare / 4096:.1f} ms a run")
+        gibbsga.run(chain_sweep("warm", 10))
+        records = tasks.survey_instances(sweep.model(0), 0, range(16), lambda: None)
+        halves = np.array_split(np.argwhere(np.ones(sweep.shape)), 2)
+
+        def bare():
+            with ThreadPoolExecutor(2) as pool:
+                list(
+                    pool.map(
+                        lambda half: tasks.run_batch(sweep, half, records, lambda: None), halves
+                    )
+                )
+
+        clocks = [(time.perf_counter(), time.process_time())]
+        for work in (bare, lambda: gibbsga.run(path, workers=2)):
+            work()
+            clocks.append((time.perf_counter(), time.process_time()))
+    (bare_wall, bare_cpu), (wall, cpu) = np.diff(clocks, axis=0)
+    print(f"in two bare threads: {bare_wall:.1f} s, {bare_cpu / 4.096:.1f} CPU ms a run")
     print(
-        f"through gibbsga.run: {cpu:.1f} CPU s ({cpu / bare - 1:+.1%}), {wall:.1f} s on the clock ({2 * wall / bare - 1:+.1%}); target 10%"
+        f"gibbsga.run adds {wall / bare_wall - 1:.1%} on the clock and {cpu / bare_cpu - 1:.1%} in CPU time (target 10%)"
     )
 
 

@@ -47,7 +47,8 @@ def test_the_local_cluster_listens_on_loopback_only():
 
 @pytest.mark.parametrize(("workers", "seconds"), [(3, 1e-9), (2, 1e9)])
 def test_workers_and_batching_change_nothing(finished, tmp_path, monkeypatch, workers, seconds):
-    monkeypatch.setattr(driver, "_batch_seconds", lambda _: seconds)
+    monkeypatch.setattr(driver, "_SHORTEST_BATCH", seconds)
+    monkeypatch.setattr(driver, "_LONGEST_BATCH", seconds)
     gibbsga.run(small_sweep(), tmp_path, workers=workers)
     xr.testing.assert_identical(stored(tmp_path), stored(finished))
 

@@ -37,10 +37,12 @@ def selected(plan, genomes, energies, trials):
     return chosen, sound
 
 
-def choices(energies, trials=20_000, **keys):
+def choices(energies, trials=20_000, by_rank=False, **keys):
     setting = Setting(p_c=0, p_m=0, population=len(energies), **keys)
     genomes = blank_genomes(len(energies), 64)
-    chosen, sound = selected(plan_selection(setting, 0.1), genomes, np.array(energies), trials)
+    plan = plan_selection(setting, 0.1)
+    plan = plan._replace(method=_BY_RANK) if by_rank else plan  # as larger tournaments are held
+    chosen, sound = selected(plan, genomes, np.array(energies), trials)
     assert sound, "each child needs a row of its own, with its parent's energy"
     return chosen
 
@@ -66,11 +68,9 @@ def winning_chances(energies, sigma, distinct):
 @pytest.mark.parametrize("energies", [[30, -(10**12), 70_000, 0, 5, -3], [1, 0, 1, 0, 2, 1]])
 @pytest.mark.parametrize("by_rank", [False, True])
 def test_tournament_winners_are_independent_with_the_right_chances(
-    monkeypatch, energies, sigma, selection, by_rank
+    energies, sigma, selection, by_rank
 ):
-    if by_rank:  # as larger tournaments are held
-        monkeypatch.setattr("gibbsga.ga.selection._BY_ENTRANTS", _BY_RANK)
-    chosen = choices(energies, sigma=sigma, selection=selection)
+    chosen = choices(energies, by_rank=by_rank, sigma=sigma, selection=selection)
     chances = winning_chances(energies, sigma, selection == "tournament")
     pairs = np.bincount((6 * chosen[:, ::2] + chosen[:, 1::2]).ravel(), minlength=36)
     assert_distributed(pairs, np.outer(chances, chances))

@@ -47,9 +47,10 @@ class Reminder:
 class Workers:
     client: distributed.Client
     supervise: Callable[[dict[str, Any]], None]  # is shown the connected workers every second
+    cores: int = 0
 
-    def tend(self) -> int:
-        """Look after the cluster, and return how many cores it has now."""
+    def tend(self) -> None:
+        """Look after the cluster, and count its cores."""
         try:
             if self.client.status != "running":
                 raise OSError(f"the client is {self.client.status}")
@@ -58,7 +59,7 @@ class Workers:
         except OSError as error:
             raise WorkError(f"the connection to the Dask scheduler was lost ({error})") from None
         self.supervise(connected)
-        return sum(worker["nthreads"] for worker in connected.values())
+        self.cores = sum(worker["nthreads"] for worker in connected.values())
 
 
 @contextlib.contextmanager

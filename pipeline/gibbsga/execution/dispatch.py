@@ -62,7 +62,7 @@ def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, 
     in_flight: dict[distributed.Future[Any], tuple[Task, int]] = {}
     finished: queue.SimpleQueue[distributed.Future[Any]] = queue.SimpleQueue()
     failures: list[str] = []
-    failures_in_a_row, cores, next_tending = 0, 0, 0.0
+    failures_in_a_row, next_tending = 0, 0.0
 
     def submit(task: Task, attempt: int) -> None:
         key = f"gibbsga-{uuid.uuid4().hex}"
@@ -73,8 +73,9 @@ def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, 
     try:
         while failures_in_a_row < _MOST_FAILURES:
             if time.monotonic() >= next_tending:
-                cores, next_tending = workers.tend(), time.monotonic() + 1
-            while len(in_flight) < _TASKS_PER_CORE * max(cores, 1) and (
+                workers.tend()
+                next_tending = time.monotonic() + 1
+            while len(in_flight) < _TASKS_PER_CORE * max(workers.cores, 1) and (
                 task := next(waiting, None)
             ):
                 submit(task, 1)

@@ -25,7 +25,7 @@ MakeCall = Callable[[tasks.Indices, dict[int, tasks.Record]], Callable[..., task
 _SAVE_SECONDS = 10  # the most finished work that a kill can lose
 # A task costs the scheduler milliseconds, so it should run for far longer than that.
 _SHORTEST_BATCH, _LONGEST_BATCH = 0.05, 1.0
-_BATCHES_PER_SWEEP = 200  # or more, so that all cores finish at about the same time
+_BATCHES_PER_CORE = 6  # that the remaining work is cut into
 _BYTES_PER_SECOND = 1e6  # of an instance file, which travels with every batch
 
 
@@ -39,6 +39,7 @@ class Driver:
         """Find the ground states and curves of the instances marked in (model, disorder)."""
         costs = np.array([survey_seconds(model) for model in self._sweep.models.values()])
         total = float(costs @ missing.sum(axis=1))
+        cut = _Cutter(self._workers, total)
 
         def receive(model: int, disorders: list[int], records: list[tasks.Record]) -> None:
             for disorder, record in zip(disorders, records, strict=True):
@@ -47,7 +48,7 @@ class Driver:
         def batches() -> Iterator[Task]:
             for index, model in enumerate(self._sweep.models.values()):
                 wanted = np.flatnonzero(missing[index])
-                for part in _cut(np.full(len(wanted), costs[index]), _batch_seconds(total)):
+                for part in cut(np.full(len(wanted), costs[index])):
                     disorders = wanted[part].tolist()
                     call = partial(tasks.survey_instances, model, self._sweep.root_seed, disorders)
                     seconds = costs[index] * len(disorders)
@@ -65,7 +66,7 @@ class Driver:
         """Compute the `missing` runs, which cost `seconds` for each model and setting."""
         total = float((missing.sum(axis=(-2, -1)) * seconds).sum())
         payload = len(store.attributes["instance_files"])
-        target = max(_batch_seconds(total), payload / _BYTES_PER_SECOND)
+        cut = _Cutter(self._workers, total, shortest=payload / _BYTES_PER_SECOND)
         remaining: dict[tuple[int, ...], int] = {}
 
         def receive(region: Region, indices: tasks.Indices, results: tasks.Results) -> None:
@@ -88,7 +89,7 @@ class Driver:
                 # Runs on one instance stand together, so that a batch builds it once.
                 indices = indices[np.argsort(indices[:, -2], kind="stable")]
                 remaining[corner], costs = len(indices), seconds[tuple(indices.T[:-2])]
-                for part in _cut(costs, target):
+                for part in cut(costs):
                     runs = indices[part]
                     disorders = np.unique(runs[:, -2]).tolist()
                     records = {at: self._instances.read((corner[0], at)) for at in disorders}
@@ -121,15 +122,21 @@ class Driver:
                 store.write_block(block)
 
 
-def _batch_seconds(total: float) -> float:
-    return float(np.clip(total / _BATCHES_PER_SWEEP, _SHORTEST_BATCH, _LONGEST_BATCH))
+class _Cutter:
+    """Batches that shrink as the work runs out, so that all cores finish at about the same time."""
 
+    def __init__(self, workers: Workers, total: float, shortest: float = 0.0) -> None:
+        self._workers, self._left, self._shortest = workers, total, max(shortest, _SHORTEST_BATCH)
 
-def _cut(costs: NDArray[np.float64], target: float) -> list[slice]:
-    """Consecutive slices that each cost about `target`, or hold one item."""
-    batch = (np.cumsum(costs) - costs) // target
-    edges = [*np.flatnonzero(np.diff(batch, prepend=-1)).tolist(), len(costs)]
-    return [slice(start, stop) for start, stop in zip(edges, edges[1:], strict=False)]
+    def __call__(self, costs: NDArray[np.float64]) -> Iterator[slice]:
+        ends, start = np.cumsum(costs), 0
+        while start < len(costs):
+            share = self._left / (_BATCHES_PER_CORE * max(self._workers.cores, 1))
+            target = max(min(share, _LONGEST_BATCH), self._shortest)
+            stop = max(int(np.searchsorted(ends, ends[start] - costs[start] + target)), start + 1)
+            self._left -= costs[start:stop].sum()
+            yield slice(start, stop)
+            start = stop
 
 
 @contextlib.contextmanager

@@ -20,7 +20,7 @@ from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import Indices, draw_indices, draw_many_indices, draw_word
 from gibbsga.ga.distributions import Table, draw_from, poisson
 from gibbsga.ga.energy import flip_change
-from gibbsga.ga.genomes import Words, bits_up_to, blank_genomes, toggle, words_for
+from gibbsga.ga.genomes import Words, bits_up_to, toggle, words_for
 from gibbsga.ga.setting import Setting
 
 _MOST_FOR_HITS = 1 / 32
@@ -32,7 +32,7 @@ class Mutation(NamedTuple):
     hits: Table
     digits: int  # ⌊p_m · 2⁸⌋ when flipping by masks, else 0
     inverted: bool  # whether masks mark the spins that stay, which serves p_m over a half
-    masks: Words  # scratch, with no rows when flipping by hits
+    masks: Words  # scratch: the rows' words, end to end; empty when flipping by hits
     places: Indices  # scratch: the rows and sites of some hits
 
 
@@ -41,12 +41,12 @@ def plan_mutation(setting: Setting, n: int) -> Mutation:
     places = aligned_zeros((2, _HITS_AT_ONCE), np.uint32)
     if p <= _MOST_FOR_HITS:
         hits = -rows * n * math.log1p(-2 * p) / 2
-        return Mutation(poisson(hits), 0, False, blank_genomes(0, n), places)
+        return Mutation(poisson(hits), 0, False, np.zeros(0, np.int64), places)
     marked = min(p, 1 - p)
     digits = int(marked * 2**_DIGITS)
     # A bit stays clear if its digits leave it so and no hit falls on it.
     hits = rows * n * (math.log1p(-digits / 2**_DIGITS) - math.log1p(-marked))
-    return Mutation(poisson(hits), digits, p > 0.5, blank_genomes(rows, n), places)
+    return Mutation(poisson(hits), digits, p > 0.5, np.zeros(rows * words_for(n), np.int64), places)
 
 
 @inline
@@ -72,18 +72,20 @@ def mutate(
         return state
 
     state = _draw_masks(plan.masks, plan.digits, plan.inverted, hits, model.n, state)
+    words = words_for(model.n)
     for row in range(len(genomes)):
+        genome, masks = genomes[row], plan.masks[row * words :]
+        masks[words - 1] &= bits_up_to(model.n)
         if tracking:
-            for word in range(words_for(model.n)):
-                bits = plan.masks[row, word]
-                while bits:
-                    site = WORD * word + lowest_one(bits)
-                    bits &= bits - 1
+            for word in range(words):
+                while masks[word]:
+                    site = WORD * word + lowest_one(masks[word])
+                    masks[word] &= masks[word] - 1
                     energies[row] += flip_change(model, genomes, row, site)
                     toggle(genomes, row, site)
         else:
-            for word in range(words_for(model.n)):
-                genomes[row, word] ^= plan.masks[row, word]
+            for word in range(words):
+                genome[word] ^= masks[word]
     return state
 
 
@@ -103,21 +105,20 @@ def _flip(
 
 @routine
 def _draw_masks(masks: Words, digits: int, inverted: bool, hits: int, n: int, state: int) -> int:
+    for word in range(len(masks)):
+        masks[word] = 0
+    # Zeros below the lowest digit that is set would change nothing.
+    for digit in range(lowest_one(digits | 1 << _DIGITS), _DIGITS):
+        for word in range(len(masks)):
+            # OR takes a probability q to (1 + q)/2, and AND to q/2.
+            state, random = draw_word(state)
+            masks[word] = masks[word] | random if digits >> digit & 1 else masks[word] & random
     words = words_for(n)
-    first_digit = lowest_one(digits | 1 << _DIGITS)  # the zeros below it would change nothing
-    for row in range(len(masks)):
-        for word in range(words):
-            mask = 0
-            for digit in range(first_digit, _DIGITS):
-                # OR takes a probability q to (1 + q)/2, and AND to q/2.
-                state, random = draw_word(state)
-                mask = mask | random if digits >> digit & 1 else mask & random
-            masks[row, word] = mask
+    rows = len(masks) // words
     for _ in range(hits):
-        state, row, site = draw_indices(state, len(masks), n)
-        masks[row, site >> 6] |= 1 << (site & 63)
-    for row in range(len(masks)):
-        for word in range(words):
-            masks[row, word] ^= -np.int64(inverted)
-        masks[row, words - 1] &= bits_up_to(n)
+        state, row, site = draw_indices(state, rows, n)
+        masks[row * words + (site >> 6)] |= 1 << (site & 63)
+    if inverted:
+        for word in range(len(masks)):
+            masks[word] = ~masks[word]
     return state
