@@ -98,13 +98,16 @@ def paper_sweep():
         reduced = command("reduce", "one")
     print(f"genoxide, from 2,000 generations of each setting: {theirs:.0f} CPU s")
     print(
-        f"gibbsga on two cores: {two.wall:.1f} s, {two.cpu:.1f} CPU s, ratio {theirs / two.cpu:.1f} (target 20)"
+        f"gibbsga on two cores: {two.wall:.1f} s, {two.cpu:.1f} CPU s, "
+        f"ratio {theirs / two.cpu:.1f} (target 20)"
     )
     print(
-        f"on one core: {one.wall:.1f} s, so two give {one.wall / two.wall:.2f} times the speed (target 1.8)"
+        f"on one core: {one.wall:.1f} s, "
+        f"so two give {one.wall / two.wall:.2f} times the speed (target 1.8)"
     )
     print(
-        f"`gibbsga reduce`: {reduced.wall:.2f} s, {reduced.wall / two.wall:.1%} of the sweep on two cores (target 5%)"
+        f"`gibbsga reduce`: {reduced.wall:.2f} s, "
+        f"{reduced.wall / two.wall:.1%} of the sweep on two cores (target 5%)"
     )
 
 
@@ -132,7 +135,8 @@ def overhead():
     (bare_wall, bare_cpu), (wall, cpu) = np.diff(clocks, axis=0)
     print(f"in two bare threads: {bare_wall:.1f} s, {bare_cpu / 4.096:.1f} CPU ms a run")
     print(
-        f"gibbsga.run adds {wall / bare_wall - 1:.1%} on the clock and {cpu / bare_cpu - 1:.1%} in CPU time (target 10%)"
+        f"gibbsga.run adds {wall / bare_wall - 1:.1%} on the clock and "
+        f"{cpu / bare_cpu - 1:.1%} in CPU time (target 10%)"
     )
 
 
@@ -164,7 +168,8 @@ def million_runs():
     rates = [round(0.005 * step, 3) for step in range(1, 11)]
     ga = f"population = 10\nsigma = [2, 3]\np_c = [0.0, 0.25, 0.5, 0.75, 1.0]\np_m = {rates}"
     print(
-        "| runs | until stored: s | runs a second | whole command: s | MB | files | again: s | reduce: s | MB | verify: s |"
+        "| runs | until stored: s | runs a second | whole command: s | MB | files | again: s "
+        "| reduce: s | MB | verify: s |"
     )
     print("|---" * 10 + "|")
     with scratch():
@@ -176,7 +181,8 @@ def million_runs():
             files = sum(path.is_file() for path in folder.rglob("*"))
             reduced, verified = command("reduce", folder), command("verify", folder)
             print(
-                f"| {runs:,} | {first.first_report:.1f} | {runs / first.first_report:,.0f} | {first.wall:.1f} "
+                f"| {runs:,} | {first.first_report:.1f} | {runs / first.first_report:,.0f} "
+                f"| {first.wall:.1f} "
                 f"| {first.megabytes:.0f} | {files:,} | {again.wall:.1f} | {reduced.wall:.1f} "
                 f"| {reduced.megabytes:.0f} | {verified.wall:.1f} |",
                 flush=True,

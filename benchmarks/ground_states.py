@@ -16,12 +16,13 @@ def timed(function, *arguments, **options):
 
 
 def against_tabu():
-    """Ten fresh SK instances at n = 500; tabu search gets the time of our curve and ground state."""
+    """Ten fresh SK instances, n = 500; tabu search gets the time of our curve and ground state."""
     survey(generate_instance("sk", (30,)), with_curve=True)
     root_seed = int(np.random.default_rng().integers(2**32))
     print(f"root seed {root_seed}\n")
     print(
-        "| with curve: s | energy | curve error | ground state only: s | energy | tabu: s | energy | ours |"
+        "| with curve: s | energy | curve error | ground state only: s | energy | tabu: s "
+        "| energy | ours |"
     )
     print("|---" * 8 + "|")
     for disorder in range(10):

@@ -49,7 +49,8 @@ def within(budget, timer):
 
 def heading(*extra):
     print(
-        "| model | M | selection | p_c | p_m | crossover | gibbsga µs | genoxide µs | ratio | target |",
+        "| model | M | selection | p_c | p_m | crossover | gibbsga µs | genoxide µs | ratio "
+        "| target |",
         *extra,
     )
     print("|---" * (10 + len(extra)) + "|")
@@ -63,8 +64,10 @@ def row(model, setting, ours, theirs, target, *extra):
     ) + f", elite {setting.elite}" * bool(setting.elite)
     verdict = f"{target}" + " MISSED" * (theirs / ours < target)
     print(
-        f"| {model['kind']} {size} | {setting.population} | {selection} | {setting.p_c:.2g} | {setting.p_m:.2g} "
-        f"| {setting.crossover} | {1e6 * ours:.2f} | {1e6 * theirs:.1f} | {theirs / ours:.1f} | {verdict} |",
+        f"| {model['kind']} {size} | {setting.population} | {selection} | {setting.p_c:.2g} "
+        f"| {setting.p_m:.2g} "
+        f"| {setting.crossover} | {1e6 * ours:.2f} | {1e6 * theirs:.1f} | {theirs / ours:.1f} "
+        f"| {verdict} |",
         *extra,
         flush=True,
     )

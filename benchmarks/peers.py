@@ -59,7 +59,7 @@ def spins_of(model):
 
 
 def genoxide_seconds(model, setting, generations):
-    """genoxide has no Boltzmann selection; its roulette wheel stands in, without the exponentials."""
+    """genoxide has no Boltzmann selection; its roulette wheel, with no exponentials, stands in."""
     energy, clock, means = batch_energy(model), [], []
 
     def record(progress):

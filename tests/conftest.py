@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def published():
-    """A folder with `instances/` and `logs/` that other people made, which is not in the project."""
+    """A folder with `instances/` and `logs/` that other people made, outside the project."""
     folder = os.environ.get("GIBBSGA_TEST_DATA")
     if not folder:
         pytest.skip("set GIBBSGA_TEST_DATA to a folder of published instances and logs")

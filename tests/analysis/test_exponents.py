@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import xarray as xr
+from scipy import stats
 
 import gibbsga
 from gibbsga.generations import recorded_generations
@@ -86,6 +87,17 @@ def test_the_window_rule_step_by_step():
     )
 
 
+def test_an_uncertain_plateau_widens_one_side_and_hides_no_curvature():
+    beta = np.where(T < 50, T**0.3, 50**0.3 * (np.minimum(T, 2000) / 50) ** 0.8)
+    runs = ensemble(beta, noise=0.01, disorders=8)
+    # Two samples rise again at the end, so resamples that favour them find no plateau.
+    late = xr.DataArray(np.maximum(T / 30_000, 1) ** 0.25, dims="generation")
+    rising = runs["beta"] * late.where(runs["disorder"] < 2, 1)
+    row = gibbsga.reduce(runs.assign(beta=rising, beta_matched=rising)).squeeze()
+    assert (row["verdict"], row["plateau"]) == ("curved", True)
+    assert row["xi"] - row["xi_low"] > 3 * (row["xi_high"] - row["xi"])
+
+
 def test_a_rise_too_brief_to_fit_is_short_and_has_no_xi():
     row = gibbsga.reduce(ensemble(np.tanh((T / 15) ** 0.6))).squeeze()
     assert (row["verdict"], np.isnan(row["xi"])) == ("short", True)
@@ -104,8 +116,6 @@ def test_the_residual_exponent_leaves_out_the_flat_start_and_the_floor():
 
 @pytest.mark.parametrize(("disorders", "seeds"), [(5, 30), (1, 12), (1000, 1), (1, 20_000)])
 def test_bands_are_students_intervals_over_whole_samples(disorders, seeds):
-    from scipy import stats
-
     runs = ensemble(POWER, disorders=disorders, seeds=seeds).squeeze("trial")
     samples = (
         runs["beta"].isel(generation=-1).mean("seed" if disorders > 1 else "disorder").to_numpy()

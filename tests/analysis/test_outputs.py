@@ -12,7 +12,8 @@ import xarray as xr
 import gibbsga
 from support import cli, small_sweep, stored, write_toml
 
-XI = "xi xi_low xi_high t_min t_max verdict xi_first_half xi_second_half xi_tail xi_matched xi_matched_low xi_matched_high plateau temperature_final disorders runs"
+XI = """xi xi_low xi_high t_min t_max verdict xi_first_half xi_second_half xi_tail xi_matched
+    xi_matched_low xi_matched_high plateau temperature_final disorders runs"""
 
 
 def test_the_tables_have_their_columns(finished):
@@ -93,7 +94,9 @@ def test_extreme_sweeps_explain_every_empty_cell(tmp_path, changes):
     for name in ("xi.csv", "residual.csv"):
         table = pd.read_csv(tmp_path / name)
         assert table["note"][table.drop(columns="note").isna().any(axis=1)].notna().all()
-    assert set(pd.read_csv(tmp_path / "xi.csv").query("sigma == 1")["verdict"]) <= {"no-growth"}
+    drift = pd.read_csv(tmp_path / "xi.csv").query("sigma == 1")
+    assert drift["xi"].isna().all()
+    assert changes["generations"] < 16 or set(drift["verdict"]) == {"no-growth"}
     assert (pd.read_csv(tmp_path / "residual.csv")["residual"] >= 0).all()
 
 

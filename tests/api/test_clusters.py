@@ -137,7 +137,8 @@ import asyncio, distributed, gibbsga, psutil
 async def as_in_a_notebook():
     return gibbsga.run({small_sweep()})
 print(int(gibbsga.run({small_sweep()}).done.sum()), int(asyncio.run(as_in_a_notebook()).done.sum()))
-print(psutil.Process().children(), [c for c in psutil.Process().net_connections() if c.status == "LISTEN"])
+me = psutil.Process()
+print(me.children(), [link for link in me.net_connections() if link.status == "LISTEN"])
 """
     (tmp_path / "script.py").write_text(script)
     result = subprocess.run(

@@ -124,6 +124,8 @@ def test_a_log_as_people_save_it_reads_like_a_clean_one(learn_text, text, option
         ("gen,mean\n0,0\n", "no line names both 'avg'"),
         ("gen,avg,AVG\n0,0,0\n", "2 columns named 'avg'"),
         ("gen,avg\n", "has no rows"),
+        ("gen,avg\n0,0\n1,(0.5)\n", "line 3: avg"),
+        ("gen,avg\n0,0\n#N/A,0\n2,0\n", "line 3: gen"),
     ],
 )
 def test_a_wrong_log_is_refused_with_its_line_or_column(learn_text, text, message):

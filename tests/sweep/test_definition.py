@@ -104,7 +104,10 @@ def test_a_sweep_too_large_for_the_machine(tmp_path, monkeypatch, resource):
 
 
 def test_a_mistake_is_found_without_the_slow_imports(tmp_path):
-    script = "import sys, gibbsga.cli.commands, gibbsga.sweep.reading, gibbsga.sweep.resources; print(*sys.modules)"
+    script = (
+        "import sys, gibbsga.cli.commands, gibbsga.sweep.reading, gibbsga.sweep.resources\n"
+        "print(*sys.modules)"
+    )
     loaded = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, check=True
     ).stdout

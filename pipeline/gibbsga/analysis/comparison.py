@@ -19,7 +19,7 @@ def compare(runs: xr.Dataset, annealed: xr.Dataset) -> xr.Dataset:
     """Both residuals against generation. `difference` is the annealer's less the GA's."""
     settings = setting_dimensions(runs)
     reached = annealed["energy_min"].min([*settings[1:], "seed", "generation"])
-    ground = np.minimum(runs["ground_energy"], reached).compute(scheduler="synchronous")
+    ground = runs["ground_energy"].clip(max=reached).compute(scheduler="synchronous")
     # Both stores are chunked alike, so their ensembles come in the same order.
     pairs = zip(
         *(

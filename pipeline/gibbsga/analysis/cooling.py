@@ -22,6 +22,7 @@ _EARLIEST = 10
 _CAUGHT_UP = 0.25
 _LEARNER_GAP = 0.05
 _CURVATURE = 0.1
+_SURE = 0.975
 _ROUNDING = 1e-9
 _LONE_RISE = 0.05  # a single run has no interval, so it must rise by this slope to count
 
@@ -52,17 +53,23 @@ def fit_cooling(
 
     # A window too short for an exponent is lengthened, to tell a brief rise from none.
     lengthened = window | (after_start & (places < start + FEWEST_POINTS))
-    xi = bootstrap.interval(learned.slope(lengthened))
+    slopes = learned.slope(lengthened)
+    xi = bootstrap.skewed_interval(slopes)
     before_infinity = np.logical_and.accumulate(np.isfinite(matched[0]))
-    xi_matched = bootstrap.interval(LogLog(t, matched).slope(lengthened & before_infinity))
-    first, second = (learned.slope(half) for half in _halves(t, window))
+    xi_matched = bootstrap.skewed_interval(LogLog(t, matched).slope(lengthened & before_infinity))
+    # The verdict is about the reported window, so these tests hold it fixed.
+    rise = bootstrap.interval(learned.slope(lengthened[0]))
+    first, second = (learned.slope(half) for half in _halves(t, window[0]))
     bend = bootstrap.interval(first - second)
 
     t_min, t_max = span(t, window[0])
-    if lengthened[0].sum() < 2:
+    if lengthened[0].sum() < FEWEST_POINTS:  # the run ends too soon to tell
         grows = beta[0, -1] > 0
+    elif bootstrap.samples == 1:
+        grows = xi[0] > _LONE_RISE
     else:
-        grows = xi[1] > _ROUNDING if bootstrap.samples > 1 else xi[0] > _LONE_RISE
+        # The rule favours windows in which noise happens to rise, so other choices must rise too.
+        grows = rise[1] > _ROUNDING and np.mean(slopes > 0) > _SURE
     enough, notes = window[0].sum() >= FEWEST_POINTS, []
     if (window[0] & before_infinity).sum() < FEWEST_POINTS or not grows:
         xi_matched = np.nan, np.nan, np.nan
@@ -83,8 +90,8 @@ def fit_cooling(
         notes.append(f"no xi: the window has under {FEWEST_POINTS} points")
     elif math.isnan(xi_matched[0]):
         notes.append("no xi_matched: beta_matched is infinite or not positive in the window")
-    elif bootstrap.samples > 1 and math.isnan(xi_matched[1]):
-        notes.append("no interval for xi_matched: many resamples have no fit")
+    elif bootstrap.samples > 1 and math.isnan(xi[1] + xi_matched[1]):
+        notes.append("an interval is missing: many resamples have no fit")
     if grows and enough and np.isnan([xi_tail[0], first[0], second[0]]).any():
         notes.append("a slope is missing where beta is not positive, or has one point")
     if not before_infinity.all():
@@ -105,5 +112,5 @@ def fit_cooling(
 
 def _halves(t: Floats, window: Mask) -> tuple[Mask, Mask]:
     """The window, split at its geometric middle. A point on the middle belongs to both."""
-    ends = t[window.argmax(axis=1)] * t[::-1][window[:, ::-1].argmax(axis=1)]
-    return window & (t * t <= ends[:, None]), window & (t * t >= ends[:, None])
+    first, last = span(t, window)
+    return window & (t * t <= first * last), window & (t * t >= first * last)

@@ -29,12 +29,16 @@ def fit_decay(
         first_true(residual <= top ** (1 - share) * floor**share, len(t)) for share in (0.25, 0.75)
     )
     window = positive & (places >= start) & (places <= stop)
-    exponent = bootstrap.interval(-LogLog(t, residual).slope(window))
+    curves = LogLog(t, residual)
+    exponent = bootstrap.skewed_interval(-curves.slope(window))
 
     notes = []
     if not positive[0].all():
         notes.append(f"the residual is zero at generation {t[positive[0].argmin()]:.0f}")
-    falls = floor[0, 0] < _LEAST_FALL * top[0, 0] and not exponent[1] <= 0
+    falls = (
+        floor[0, 0] < _LEAST_FALL * top[0, 0]
+        and not bootstrap.interval(-curves.slope(window[0]))[1] <= 0
+    )
     if not falls or window[0].sum() < FEWEST_POINTS:
         reason = f"the fall spans under {FEWEST_POINTS} points" if falls else "no clear fall"
         notes.append(f"no residual_exponent: {reason}")

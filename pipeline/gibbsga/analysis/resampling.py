@@ -2,6 +2,7 @@
 
 import functools
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from scipy import special
 Floats = NDArray[np.float64]
 
 _RESAMPLES = 1000
+_USABLE = 0.95  # unless this share of resamples has a value, they understate the doubt
+_NORMAL_WIDTH = special.ndtri(0.975)
 
 
 @functools.lru_cache(maxsize=8)
@@ -49,13 +52,24 @@ class Bootstrap:
             means[:, infinite] = sums[:, infinite].sum(axis=0)
         return means
 
-    def interval(self, rows: Floats) -> tuple[Floats, Floats, Floats]:
+    def interval(self, rows: Floats) -> tuple[Any, Any, Any]:
         """A statistic with its lower and upper bound, from its value in each row of `means`."""
         estimate, usable = rows[0], np.isfinite(rows[1:])
         values, count = np.where(usable, rows[1:], 0), np.maximum(usable.sum(axis=0), 1)
         squares = np.square((values - values.sum(axis=0) / count) * usable).sum(axis=0)
-        # If many resamples have no value, the rest understate the doubt.
         margin = np.where(
-            count >= 0.95 * len(usable), self._width * np.sqrt(squares / count), np.nan
+            count >= _USABLE * len(usable), self._width * np.sqrt(squares / count), np.nan
         )
         return estimate, estimate - margin, estimate + margin
+
+    def skewed_interval(self, rows: Floats) -> tuple[float, float, float]:
+        """The same for one number, from quantiles.
+
+        A few resamples may choose a quite different window. That moves a fit to one side only,
+        and would inflate a standard deviation on both.
+        """
+        usable = rows[1:][np.isfinite(rows[1:])]
+        if len(usable) < max(_USABLE * (len(rows) - 1), 1):
+            return rows[0], math.nan, math.nan
+        low, middle, high = np.quantile(usable, [0.025, 0.5, 0.975]) * self._width / _NORMAL_WIDTH
+        return rows[0], rows[0] + (low - middle), rows[0] + (high - middle)

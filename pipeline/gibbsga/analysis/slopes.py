@@ -32,7 +32,7 @@ class LogLog:
         return (count * sum_xy - sum_x * sum_y) / spread
 
     def local_slopes(self) -> Floats:
-        """At each generation, the slope through it and its neighbours within 30%, or the nearest."""
+        """The slope through each point and its neighbours within 30%, or else the nearest."""
         places = np.arange(len(self._x))
         near = np.abs(places[:, None] - places) <= 1
         near |= np.abs(self._x[:, None] - self._x) <= np.log(1.3)

@@ -37,10 +37,10 @@ def as_csv(frame: pd.DataFrame) -> str:
 
 
 def with_margin(row: Mapping[str, Any], name: str, style: str = "z.2f") -> str:
-    """A cell for people to read: the value, and half the width of its interval if it has one."""
+    """A cell for people to read: the value, and the longer side of its interval if it has one."""
     if pd.isna(row[name]):
         return "–"
-    margin = row.get(f"{name}_high", math.nan) - row[name]
+    margin = max(abs(row.get(name + end, math.nan) - row[name]) for end in ("_low", "_high"))
     margin_style = style if style.endswith("f") and margin >= 0.005 else ".1g"
     return f"{row[name]:{style}}" + ("" if math.isnan(margin) else f" ± {margin:{margin_style}}")
 

@@ -1,6 +1,7 @@
 """Annealing a finished sweep's instances, in a store beside its runs."""
 
 import math
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def anneal_folder(
         generations, learned = later["generation"].to_numpy(), later.to_numpy()
 
         def make_call(
-            indices: tasks.Indices, records: dict[int, tasks.Record]
+            indices: tasks.Indices, records: Mapping[int, tasks.Record]
         ) -> partial[tasks.Results]:
             schedules: dict[tuple[int, ...], Schedule] = {
                 setting: power_law or LearnedSchedule(generations, learned[setting])

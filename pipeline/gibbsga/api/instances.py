@@ -19,7 +19,7 @@ def couplings(runs: xr.Dataset, model: str, disorder: int = 0) -> sparse.csr_arr
 def fields(runs: xr.Dataset, model: str, disorder: int = 0) -> tuple[NDArray[np.float64], float]:
     """The fields h of one instance, and its constant offset. Only files have either."""
     instance = _instance(runs, model, disorder)
-    return instance.fields * instance.unit, instance.offset
+    return instance.fields.astype(np.float64) * instance.unit, instance.offset
 
 
 def best_spins(runs: xr.Dataset, model: str, disorder: int = 0) -> NDArray[np.int8]:

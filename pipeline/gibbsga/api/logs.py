@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -28,7 +28,9 @@ from gibbsga.sweep.reading import read_model
 
 _log = logging.getLogger("gibbsga")
 
-Log = str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str]] | ArrayLike
+Log: TypeAlias = (
+    str | os.PathLike[str] | pd.DataFrame | Sequence[str | os.PathLike[str]] | ArrayLike
+)
 
 _BLOCK = 2**16
 _PRINTED_DIGITS = 1e-6  # logs round their numbers, and some optimisers work in float32
@@ -73,7 +75,8 @@ def learn(
     `counted_from` is the number that the log gives the random first population.
 
     Name the problem by `instance`, a file, with `format` and if wanted `ground_energy`,
-    `energy_scale` and `effort`; or by `limit`, "chain" or "sk", with `j0`, `j` and, for totals, `n`.
+    `energy_scale` and `effort`. Or name it by `limit`, "chain" or "sk", with `j0`, `j` and, for
+    totals, `n`.
     """
     if quantity not in ("energy", "fitness", "cut"):
         raise InputError(f"quantity = {quantity!r} is not known; use 'energy', 'fitness' or 'cut'")
@@ -127,7 +130,8 @@ def _tables(
         steps = np.arange(values.shape[-1]) if generations is None else np.asarray(generations)
         if values.ndim != 2 or steps.shape != values.shape[1:]:
             raise InputError(
-                f"an array of shape {values.shape} is not (run, generation) for {len(steps)} generations"
+                f"an array of shape {values.shape} is not (run, generation) for "
+                f"{steps.size} generations"
             )
         for run, history in enumerate(values):
             yield f"run {run}", pd.DataFrame({"generation": steps, columns.value: history})

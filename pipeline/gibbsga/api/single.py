@@ -170,7 +170,7 @@ def bond_satisfaction(sweep: Sweep) -> xr.Dataset | None:
     recorded = np.unique(np.rint(last ** np.array([0.25, 0.5, 1])).astype(np.int64))
     run = _simulate(sweep, chains[0], position, 0, 0, recorded, keep_populations=True)
     instance = _prepared(model, sweep.root_seed, 0)[0]
-    bonds = instance.weights * instance.unit
+    bonds = instance.weights.astype(np.float64) * instance.unit
     return run.assign(
         strength=("bond", np.abs(bonds)),
         satisfied=(("generation", "bond"), satisfied_bonds(run["spins"].to_numpy(), bonds)),

@@ -38,12 +38,9 @@ def show_plan(asked: Sweep, source: str, folder: Path, placement: Placement) -> 
         resources.in_bytes(resources.task_bytes(sweep)),
     )
     say(f"grid      {grid}")
-    say(
-        f"runs      {math.prod(asked.shape):,} of {sweep.generations:,} generations; {missing.sum():,} to do"
-    )
-    say(
-        f"CPU time  roughly {duration(runs)} for runs, and {duration(surveys * (instances - surveyed))} for ground states and curves"
-    )
+    surveys *= instances - surveyed
+    say(f"runs      {math.prod(asked.shape):,}, of which {missing.sum():,} to do")
+    say(f"CPU time  roughly {duration(runs)} for runs, and {duration(surveys)} for instances")
     say(f"memory    about {memory[0]} for the driver, and {memory[1]} for each core")
     say(f"disk      about {resources.in_bytes(resources.disk_bytes(sweep))}")
     if placement.cluster_file:
@@ -62,7 +59,8 @@ def show_status(folder: Path) -> None:
         raise WorkError(f"{store.path} is damaged; run `gibbsga verify {folder}`") from None
     for name, runs, instances in zip(store.sweep.models, done, surveyed, strict=True):
         say(
-            f"{name}: {runs.sum():,} of {runs.size:,} runs, {instances.sum():,} of {instances.size:,} instances"
+            f"{name}: {runs.sum():,} of {runs.size:,} runs, "
+            f"{instances.sum():,} of {instances.size:,} instances"
         )
     say(
         f"{done.sum():,} of {done.size:,} runs are done"

@@ -4,7 +4,7 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 
 import numpy as np
@@ -20,7 +20,7 @@ from gibbsga.store.runs import Block, RunStore
 from gibbsga.sweep.resources import survey_seconds
 
 # Makes a batch's call from its runs and their instances' records.
-MakeCall = Callable[[tasks.Indices, dict[int, tasks.Record]], Callable[..., tasks.Results]]
+MakeCall = Callable[[tasks.Indices, Mapping[int, tasks.Record]], Callable[..., tasks.Results]]
 
 _SAVE_SECONDS = 10  # the most finished work that a kill can lose
 # A task costs the scheduler milliseconds, so it should run for far longer than that.
@@ -116,7 +116,7 @@ class Driver:
 
     def _save(self, corners: list[tuple[int, ...]]) -> None:
         with _uninterrupted():
-            self._instances.flush()  # first, as a run that is done is never asked for its best again
+            self._instances.flush()  # first: a run that is done never offers its best again
             for corner in corners:
                 store, block = self._unsaved.pop(corner)
                 store.write_block(block)

@@ -178,8 +178,7 @@ def batch_workers(template: JobTemplate) -> Iterator[Workers]:
             raise InputError(f"{template.path}: [scheduler] does not start: {error}") from None
         stack.enter_context(cluster)
         client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
-        supervisor = _Supervisor(
-            template, cluster.scheduler.contact_address or cluster.scheduler_address
-        )
+        contact = template.scheduler_options().get("contact_address")
+        supervisor = _Supervisor(template, contact or cluster.scheduler_address)
         stack.callback(supervisor.cancel)
         yield Workers(client, supervisor)

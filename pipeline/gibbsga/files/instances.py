@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from gibbsga.errors import InputError
-from gibbsga.files.text import read_text
+from gibbsga.files.text import COMMENT, read_text
 from gibbsga.physics.instance import Instance, make_instance
 from gibbsga.physics.sizes import MOST_SPINS
 
@@ -17,7 +17,7 @@ MOST_EDGES = 5_000_000
 FORMATS = ("maxcut", "ising", "coo")
 
 _SEPARATORS = str.maketrans(',;\t"\N{NO-BREAK SPACE}\N{MINUS SIGN}', "     -")
-_COMMENT = re.compile(r"[#%].*|^ *[cC] .*", re.MULTILINE)
+_COMMENT = re.compile(rf"{COMMENT}|%.*|^ *[cC] .*", re.MULTILINE)
 # The data start at the first line that is mostly numbers. Above it may stand titles and headings.
 _NUMBER = r"[-+]?[\d.][\d.eE+-]*"
 _DATA = re.compile(
@@ -87,8 +87,8 @@ def _read_rows(text: str) -> tuple[int | None, pd.DataFrame]:
 
     if crowded := re.search(r"^ *\S+ +\S+ +\S+ +\S", body, re.MULTILINE):
         raise InputError(
-            f"line {line + body.count(chr(10), 0, crowded.start())}: has more than the three values "
-            "`i j value`; write numbers with a decimal point and no thousands separator"
+            f"line {line + body.count(chr(10), 0, crowded.start())}: has more than the "
+            "three values `i j value`; use a decimal point, and no thousands separator"
         )
     # The leading row of names lets pandas take an empty body and short lines alike.
     cells = pd.read_csv(
@@ -125,8 +125,8 @@ def _read_header(words: list[str], line: int) -> tuple[int, int] | None:
     n, edges = (int(float(word)) for word in words)
     if not 2 <= n <= MOST_SPINS or edges > MOST_EDGES:
         raise InputError(
-            f"line {line}: announces {n:,} spins and {edges:,} edges; the limits are 2 to "
-            f"{MOST_SPINS:,} spins and {MOST_EDGES:,} edges"
+            f"line {line}: as a header, announces {n:,} spins and {edges:,} edges; the limits are "
+            f"2 to {MOST_SPINS:,} spins and {MOST_EDGES:,} edges"
         )
     return n, edges
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from gibbsga.errors import InputError
-from gibbsga.files.text import read_text
+from gibbsga.files.text import COMMENT, read_text
 
 LAST_GENERATION = 10**9
 
@@ -33,18 +33,19 @@ def read_log(path: Path, columns: Columns, decimal: str = ".") -> pd.DataFrame:
     beside = "|".join(
         map(re.escape, [columns.generation] if columns.generation else _GENERATION_NAMES)
     )
-    # The heading has each name as a whole cell, and is the last line at the top to name the column.
+    # The heading has each name as a whole cell, and unlike a title is not followed by another.
     cell = r'(?=(?:.*[,;\t ])?"?(?:{})"? *(?:[,;\t ]|$))'
     names = cell.format(name) + cell.format(beside)
     heading = re.search(rf"^(?:# *)?({names}.*)$(?!\s*^{names})", text, re.M | re.I)
     if not heading:
+        first_line = text.lstrip()[:100].partition("\n")[0]
         raise InputError(
             f"{path}: no line names both {columns.value!r} and a generation column "
             f"({columns.generation or ', '.join(_GENERATION_NAMES)}); check --column and "
-            f"--generation-column against the heading: {text.lstrip()[:100].partition(chr(10))[0]!r}"
+            f"--generation-column against the heading: {first_line!r}"
         )
     # Emptied, and not dropped, so that rows keep their line numbers.
-    body = re.sub(r"^ *#.*", "", text[heading.start(1) :], flags=re.M)
+    body = re.sub(f"^ *{COMMENT}", "", text[heading.start(1) :], flags=re.M)
     top = text.count("\n", 0, heading.start()) + 1
     try:
         separator = csv.Sniffer().sniff(heading[1].strip(" "), ",;\t ").delimiter
@@ -126,7 +127,7 @@ def _numbers(table: pd.DataFrame, column: str | None, source: str) -> pd.Series:
     cells = table[column]
     if not pd.api.types.is_numeric_dtype(cells):
         # DEAP writes each statistic as a NumPy array of one value.
-        cells = cells.astype(str).str.strip(" []()").str.replace("\N{MINUS SIGN}", "-")
+        cells = cells.astype(str).str.strip(" []").str.replace("\N{MINUS SIGN}", "-")
         if table.attrs.get("decimal") == ",":
             cells = cells.str.translate(str.maketrans(",.", ".,"))
     numbers = pd.to_numeric(cells, errors="coerce").astype(np.float64)
@@ -135,7 +136,7 @@ def _numbers(table: pd.DataFrame, column: str | None, source: str) -> pd.Series:
         cell = str(table[column][faulty].iloc[0])
         hint = (
             "; use --decimal for its mark, and no thousands separator"
-            if re.search(r"\d[,.]\d", cell)
+            if re.search(r"\d,\d", cell)
             else ""
         )
         raise InputError(

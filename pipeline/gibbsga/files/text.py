@@ -4,6 +4,9 @@ from pathlib import Path
 
 from gibbsga.errors import InputError
 
+# A spreadsheet's errors (#N/A, #DIV/0!) must not pass for comments.
+COMMENT = r"#(?!N/A|[A-Z/0]+[!?]).*"
+
 
 def read_text(path: Path, most_megabytes: int) -> str:
     """The file's text with any line ending as a newline, and without a byte-order mark."""

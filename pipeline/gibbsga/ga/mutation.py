@@ -95,12 +95,12 @@ def _flip(
 ) -> None:
     if tracking:
         for hit in range(len(rows)):
-            row, site = np.int64(rows[hit]), np.int64(sites[hit])
+            row, site = rows[hit], sites[hit]
             energies[row] += flip_change(model, genomes, row, site)
             toggle(genomes, row, site)
     else:
         for hit in range(len(rows)):
-            toggle(genomes, np.int64(rows[hit]), np.int64(sites[hit]))
+            toggle(genomes, rows[hit], sites[hit])
 
 
 @routine

@@ -153,7 +153,7 @@ def extremes(energies: Words) -> tuple[int, int]:
 
 @routine
 def _sort_by_energy(energies: Words, lists: Rows) -> None:
-    """Sort the rows in `lists[0]`, keeping the order of ties. A radix sort has no branch to miss."""
+    """Sort the rows in `lists[0]`, ties in their order. A radix sort has no branch to miss."""
     order, sorted_order, places = lists[0], lists[1], lists[2]
     lowest, highest = extremes(energies)
     shift = 0

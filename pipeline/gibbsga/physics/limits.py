@@ -102,7 +102,7 @@ def internal_energy(
     if kind == "sk":
         energy = replica_symmetric(size, mean, j)[2]
     elif couplings == "bimodal":
-        energy = -sum(bond * np.tanh(size * bond) for bond in (mean - j, mean + j)) / 2
+        energy = -np.mean([bond * np.tanh(size * bond) for bond in (mean - j, mean + j)], axis=0)
     else:
         tanh, sech = _gaussian_means(size * mean, size * j)
         energy = -mean * tanh - size * j**2 * sech

@@ -121,7 +121,8 @@ def _design_ladder(instance: Instance, checkpoint: Checkpoint) -> Floats:
     # Drift moves a population by about the spread of random energies; start four spreads above.
     hottest = -4 / math.sqrt(bonds + fields)
     knee = 0.3 / local_field
-    positions = np.linspace(*np.arcsinh(np.array([hottest, _COLDEST / local_field]) / knee), WORD)
+    coldest = _COLDEST / local_field
+    positions = np.linspace(math.asinh(hottest / knee), math.asinh(coldest / knee), WORD)
     betas = knee * np.sinh(positions)
     pilot = Tempering(instance, betas, 1, seed_from("pilot", instance.checksum))
     energies = pilot.sample(_PILOT_SWEEPS, checkpoint)[0, :, _PILOT_SWEEPS // 2 :].mean(axis=1)

@@ -100,7 +100,7 @@ def _copy_instances(old: RunStore, new: RunStore) -> None:
     for region in source.regions():
         model = region[0].start
         for disorder in np.flatnonzero(surveyed[region]) + region[1].start:
-            target.write((models[model], disorder), source.read((model, disorder)))
+            target.write((int(models[model]), disorder), source.read((model, disorder)))
         source.flush()
         target.flush()
 

@@ -44,7 +44,7 @@ def create_array(
 
 
 def sync(path: Path) -> None:
-    """Flush a file, or a folder's entries, to the disk. Zarr renames atomically, but never syncs."""
+    """Flush a file, or a folder's entries, to disk. Zarr renames atomically, but never syncs."""
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:
@@ -97,6 +97,6 @@ class Chunks:
         self.file(region).unlink(missing_ok=True)
 
     def replace(self, region: Region, values: Any) -> None:
-        """Write over a chunk that may be damaged. Zarr reads one at the array's edge to update it."""
+        """Write over a damaged chunk, which Zarr would first read if it is at the array's edge."""
         self.delete(region)
         self.write(region, values)

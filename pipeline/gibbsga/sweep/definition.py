@@ -3,7 +3,7 @@
 import functools
 import json
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -75,8 +75,8 @@ class Ga(Table):
 
 
 class Learning(Table):
-    t0: Real = Field(10.0, ge=1e-12)
-    rate: Real = Field(1.0, gt=0, le=1e12)
+    t0: Real = Field(default=10.0, ge=1e-12)
+    rate: Real = Field(default=1.0, gt=0, le=1e12)
 
 
 class Outline(Table):
@@ -117,7 +117,7 @@ class Sweep(Outline):
         return "model", *self.swept, "disorder", "seed"
 
     @functools.cached_property
-    def axes(self) -> dict[str, tuple[Any, ...] | range]:
+    def axes(self) -> dict[str, Sequence[Any]]:
         """The values along each dimension of the grid of runs."""
         return {
             "model": tuple(self.models),

@@ -39,7 +39,7 @@ class _Model(Table):
         return {"n": self.size.n} | {name: getattr(self, name) for name in names}
 
     def ground(self, best: float, exact: bool) -> dict[str, Any]:
-        """The variables that say what residuals are measured from, given the lowest energy found."""
+        """What residuals are measured from, as variables, given the lowest energy found."""
         return {"ground_energy": best, "ground_given": False, "given_refuted": False}
 
 
@@ -111,7 +111,7 @@ class FileReference(_Model):
 
 
 class FileModel(FileReference):
-    """A file's model with the file's contents, so that no worker or later command needs the file."""
+    """A file's model with its contents, so that no worker or later command needs the file."""
 
     energy_scale: float
     file_size: Size

@@ -58,7 +58,8 @@ def _models_under(
     """The model under one heading, or one for each n in a list."""
     if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
         raise InputError(
-            f"{source}: {name!r:.60} cannot name a model; use 1 to {_LONGEST_NAME} printable characters"
+            f"{source}: {name!r:.60} cannot name a model; "
+            f"use 1 to {_LONGEST_NAME} printable characters"
         )
     within = f"models.{name}"
     if not isinstance(table, Mapping):

@@ -4,7 +4,7 @@ import numpy as np
 import xarray as xr
 from scipy import special
 
-from gibbsga.analysis.figures.canvas import COLOURS, Canvas, Drawing, describe
+from gibbsga.analysis.figures.canvas import COLOURS, Canvas, Drawing, Style, describe
 from gibbsga.schema import ALWAYS_SWEPT
 
 _BINS = 16
@@ -19,9 +19,9 @@ def draw_bonds(run: xr.Dataset) -> Drawing:
     strength = run["strength"].to_numpy()
     bins = np.array_split(np.argsort(strength), min(_BINS, len(strength)))
     grid = np.linspace(0, strength.max(), 50)[1:]
-    dots = {"color": "#999999", "marker": ".", "markersize": 3, "linestyle": ""}
-    means = {"color": COLOURS[0], "marker": "o", "linestyle": ""}
-    gibbs = {"color": COLOURS[3]}
+    dots: Style = {"color": "#999999", "marker": ".", "markersize": 3, "linestyle": ""}
+    means: Style = {"color": COLOURS[0], "marker": "o", "linestyle": ""}
+    gibbs: Style = {"color": COLOURS[3]}
     for index, panel in enumerate(canvas.panels):
         now = run.isel(generation=index)
         shares, beta = now["satisfied"].to_numpy(), now["beta_matched"].item()

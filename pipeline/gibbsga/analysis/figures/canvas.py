@@ -1,4 +1,4 @@
-"""What all figures share: a grid of panels, colours that the colour-blind can tell apart, and SVG."""
+"""What all figures share: a grid of panels, colours safe for the colour-blind, and SVG."""
 
 import contextlib
 import hashlib
@@ -39,6 +39,9 @@ _STYLE: Any = {
 }
 _SYMBOLS = {"sigma": "σ", "beta_s": "β_s", "population": "M"}
 _SUPERSCRIPTS = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+
+
+Style = dict[str, Any]  # keywords of a line
 
 
 class Drawing(NamedTuple):
@@ -105,7 +108,7 @@ class Canvas:
             self.panels.append(self.figure.add_axes(box))
         self.figure.text(0.15 / width, 1 - 0.25 / height, title, size=11, weight="bold")
 
-    def legend(self, entries: dict[str, dict[str, Any]]) -> None:
+    def legend(self, entries: dict[str, Style]) -> None:
         """A row of keys under the title, from each label's line style."""
         width, height = self.figure.get_size_inches()
         self.figure.legend(

@@ -9,10 +9,17 @@ import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from gibbsga.analysis.figures.canvas import COLOURS, MARKERS, Canvas, Drawing, describe, file_stem
+from gibbsga.analysis.figures.canvas import (
+    COLOURS,
+    MARKERS,
+    Canvas,
+    Drawing,
+    Style,
+    describe,
+    file_stem,
+)
 
 Line = dict[str, NDArray[Any]]  # one setting's variables, with the generations as "t"
-Style = dict[str, Any]
 
 _PANELS_PER_PAGE = 12
 MOST_PANELS = 120  # of each kind, over all models; the tables hold every setting

@@ -1,7 +1,6 @@
 """How ξ and the final residual energy depend on each swept setting."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -12,6 +11,7 @@ from gibbsga.analysis.figures.canvas import (
     MARKERS,
     Canvas,
     Drawing,
+    Style,
     describe,
     file_stem,
     symbol,
@@ -60,7 +60,7 @@ def _draw_panel(panel: Axes, data: xr.Dataset, name: str, key: str, hue: str | N
         )
         x = np.broadcast_to(places[:, None] + 0.05 * (number - (len(groups) - 1) / 2), mean.shape)
         gap = np.full((1, mean.shape[1]), np.nan)
-        style: dict[str, Any] = {"color": COLOURS[number], "linewidth": 0.6}
+        style: Style = {"color": COLOURS[number], "linewidth": 0.6}
         panel.plot(*(np.vstack([part, gap]).T.ravel() for part in (x, mean)), alpha=0.6, **style)
         if data[name].size <= _MOST_ERROR_BARS:
             panel.vlines(x.ravel(), low.ravel(), high.ravel(), **style)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gibbsga.analysis.figures.canvas import COLOURS, Canvas, Drawing
+from gibbsga.analysis.figures.canvas import COLOURS, Canvas, Drawing, Style
 from gibbsga.physics.enumeration import all_energies
 from gibbsga.physics.limits import internal_energy, replica_symmetric
 from gibbsga.physics.models import generate_instance
@@ -26,10 +26,8 @@ def _landscape(kind: str, name: str) -> Drawing:
     energies = all_energies(instance) * instance.unit
     canvas = Canvas(f"Energy landscape of {name}, n = {_SPINS}", 1, 1)
     lowest = np.flatnonzero(energies == energies.min())
-    line, mark = (
-        {"color": COLOURS[0], "linewidth": 0.5},
-        {"color": COLOURS[3], "marker": "o", "linestyle": ""},
-    )
+    line: Style = {"color": COLOURS[0], "linewidth": 0.5}
+    mark: Style = {"color": COLOURS[3], "marker": "o", "linestyle": ""}
     canvas.panels[0].plot(energies, **line)
     canvas.panels[0].plot(lowest, energies[lowest], **mark)
     canvas.panels[0].set(xlabel="configuration, read as a binary number", ylabel="energy H")
@@ -43,7 +41,8 @@ def _chain_energy() -> Drawing:
     for (j0, j), colour, dashes in zip(
         [(0, 1), (1, 1), (1, 0)], COLOURS, ["-", "--", ":"], strict=False
     ):
-        style = legend[f"j0 = {j0}, j = {j}"] = {"color": colour, "linestyle": dashes}
+        style: Style = {"color": colour, "linestyle": dashes}
+        legend[f"j0 = {j0}, j = {j}"] = style
         canvas.panels[0].plot(
             temperature, internal_energy("chain", 1 / temperature, j0, j), **style
         )
@@ -57,7 +56,8 @@ def _sk_ground_state() -> Drawing:
     j0 = a * math.sqrt(math.pi / 2)
     m, _, corrected = replica_symmetric(np.array(1 / _NEAR_ZERO), j0, 1.0)
     canvas = Canvas("Replica-symmetric SK at T = 0", 2, 2, own_scales=True)
-    right, printed = {"color": COLOURS[0]}, {"color": COLOURS[3], "linestyle": "--"}
+    right: Style = {"color": COLOURS[0]}
+    printed: Style = {"color": COLOURS[3], "linestyle": "--"}
     magnetisation, energy = canvas.panels
     magnetisation.plot(a, m, **right)
     magnetisation.plot(a, m, **printed)

@@ -1,0 +1,47 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from gibbsga.execution.job_scripts import JobTemplate
+from gibbsga.sweep.reading import read_sweep
+from support import ROOT, cli
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+@pytest.mark.usefixtures("no_report")
+def test_python_examples(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert cli("run", ROOT / "sweeps" / "quick.toml").exit_code == 0
+    for page in PAGES:
+        exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+
+
+@pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "toml")])
+def test_toml_examples(tmp_path, text):
+    (tmp_path / "graph.txt").write_text("3 2\n1 2 1\n2 3 -1\n")
+    (tmp_path / "example.toml").write_text(text)
+    if "system" in tomllib.loads(text):
+        assert "dask_worker" in JobTemplate(tmp_path / "example.toml", tmp_path).script()
+    else:
+        assert read_sweep(tmp_path / "example.toml").models
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = Path(page.parent, name) if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w-]", "", text.lower().replace(" ", "-")) for text in headings
+            ]
