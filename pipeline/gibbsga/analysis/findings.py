@@ -15,13 +15,16 @@ def _range(values: xr.DataArray, style: str = ".2f") -> str:
 
 def cooling(summary: xr.Dataset) -> str:
     verdict, total = summary["verdict"], int((summary["runs"] > 0).sum())
+    if verdict.size == 1:
+        xi, name = summary["xi"].item(), verdict.item()
+        return f"The verdict is {name}{'' if np.isnan(xi) else f', with ξ = {xi:.2f}'}: {VERDICTS[name]}."
     counts = {name: int((verdict == name).sum()) for name in VERDICTS}
     lawful = counts.pop("power-law")
     sentence = f"β ∝ t^ξ holds for a decade or more in {lawful} of {total} settings"
     if lawful:
         sentence += f", with ξ = {_range(summary['xi'].where(verdict == 'power-law'))}"
     if others := ", ".join(f"{count} {name}" for name, count in counts.items() if count):
-        sentence += f" (the rest: {others})"
+        sentence += f" ({'the rest: ' * bool(lawful)}{others})"
     return f"{sentence}; β levels off before the end in {int(summary['plateau'].sum())}."
 
 

@@ -43,7 +43,8 @@ def _sections(
     yield Section(
         "Temperature",
         "T is one over the mean learned β; bands are 95% intervals. A power law is a straight "
-        "line here. The first generations show the learner forgetting its start, t0.",
+        "line here. Curves break off where β is not positive. "
+        "The first generations show the learner forgetting its start, t0.",
         draw(curves.TEMPERATURE),
     )
     yield Section(

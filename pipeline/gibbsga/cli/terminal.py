@@ -69,11 +69,11 @@ def show_summary(summary: xr.Dataset, folder: Path, files: str) -> None:
     keys = [str(name) for name in summary["xi"].dims[1:]]
     rows = tables.xi_table(summary).merge(tables.residual_table(summary), on=["model", *keys])
     for model, part in rows.groupby("model", sort=False):
-        shown = part.head(max(_MOST_ROWS // summary.sizes["model"], 1))
+        shown = part.iloc[:: -(-len(rows) // _MOST_ROWS)]
         say(f"\n{model}")
         Console(width=_WIDTH).print(_summary_table(shown, keys))
         if len(shown) < len(part):
-            say(f"and {len(part) - len(shown):,} more rows in the tables")
+            say(f"and {len(part) - len(shown):,} rows between these, in the tables")
     say(f"\n{findings.cooling(summary)}")
     for warning in findings.warnings(summary):
         say(warning)

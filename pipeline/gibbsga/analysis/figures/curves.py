@@ -40,20 +40,21 @@ def _band(panel: Axes, line: Line, name: str, style: Style) -> None:
     low, high = (np.clip(line[name + end], *panel.get_ylim()) for end in ("_low", "_high"))
     if panel.get_yscale() == "log":
         mean = np.where(mean > 0, mean, np.nan)
-    known = np.isfinite(mean + low + high)
+    known = np.isfinite(mean) & np.isfinite(line[name + "_low"])  # an endless band would hide all
     if known.any():
         panel.fill_between(t, low, high, where=known, color=style["color"], alpha=0.2, linewidth=0)
     panel.plot(t, mean, markevery=(len(t) - 1, len(t)), **style)
 
 
 def _fit(panel: Axes, line: Line, style: Style, name: str, slope: float, prefix: str = "") -> None:
-    """The fitted line, and under the curves a bar as long as its window."""
+    """The fitted line, prolonged so that it shows, and below it a bar as long as its window."""
     if np.isfinite(slope):
         ends = np.array([line[f"{prefix}t_min"], line[f"{prefix}t_max"]])
         inside = (line["t"] >= ends[0]) & (line["t"] <= ends[1])
         level = np.mean(np.log(line[name][inside]) - slope * np.log(line["t"][inside]))
         colour = {"color": style["color"]}
-        panel.plot(ends, np.exp(level) * ends**slope, **_FIT | colour)
+        reach = ends * [1 / 2.5, 2.5]
+        panel.plot(reach, np.exp(level) * reach**slope, **_FIT | colour)
         height = 0.02 + 0.025 * COLOURS.index(style["color"])
         panel.plot(ends, [height] * 2, transform=panel.get_xaxis_transform(), **_WINDOW | colour)
 
