@@ -98,6 +98,14 @@ def test_an_uncertain_plateau_widens_one_side_and_hides_no_curvature():
     assert row["xi"] - row["xi_low"] > 3 * (row["xi_high"] - row["xi"])
 
 
+def test_a_rise_that_two_samples_cannot_confirm_says_so():
+    runs = ensemble(POWER, noise=0, disorders=2)
+    unequal = runs["beta"] ** xr.DataArray([0.5, 1.0], dims="disorder")
+    row = gibbsga.reduce(runs.assign(beta=unequal), window=(1, 10)).squeeze()
+    assert row["verdict"] == "no-growth"
+    assert "too few to be sure" in row["xi_note"].item()
+
+
 def test_a_rise_too_brief_to_fit_is_short_and_has_no_xi():
     row = gibbsga.reduce(ensemble(np.tanh((T / 15) ** 0.6))).squeeze()
     assert (row["verdict"], np.isnan(row["xi"])) == ("short", True)

@@ -75,6 +75,9 @@ def test_other_selections(finished):
     single = gibbsga.reduce(runs.sel(disorder=0, seed=0))
     assert single["xi_low"].isnull().all()
     assert all("no intervals" in note for note in single["xi_note"].values.flat)
+    assert (gibbsga.reduce(runs.sel(disorder=1, drop=True))["runs"] == 2).all()
+    with pytest.raises(gibbsga.InputError, match="averaged over disorder"):
+        gibbsga.reduce(runs.mean("disorder"))
     with pytest.raises(gibbsga.InputError, match="lack beta_matched"):
         gibbsga.reduce(runs[["beta"]])
 

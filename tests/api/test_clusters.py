@@ -1,5 +1,6 @@
 """Real Dask clusters, all on loopback."""
 
+import asyncio
 import os
 import subprocess
 import sys
@@ -82,6 +83,21 @@ def test_a_killed_worker(processes, tmp_path):
         disturbed = running.result().load()
     assert processes.status == "running"
     xr.testing.assert_identical(disturbed, gibbsga.run(sweep))
+
+
+def test_a_result_that_is_slow_to_arrive(processes):
+    async def slow_down(dask_worker):
+        send = dask_worker.handlers["get_data"]
+
+        async def slowly(comm, **request):
+            await asyncio.sleep(0.6)
+            return await send(comm, **request)
+
+        dask_worker.handlers["get_data"] = slowly
+
+    processes.run(slow_down)
+    sweep = small_sweep(models={"chain": {"kind": "chain", "n": 70}})
+    assert gibbsga.run(sweep, client=processes)["done"].all()
 
 
 def test_workers_need_no_access_to_an_instance_file(processes, tmp_path, monkeypatch):

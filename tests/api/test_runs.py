@@ -1,5 +1,7 @@
 """What a run depends on, and the Python functions around it."""
 
+import shutil
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ import gibbsga
 from gibbsga.execution import tasks
 from gibbsga.physics.survey import Survey
 from gibbsga.schema import RUN_VARIABLES
+from gibbsga.store.chunks import Chunks
 from support import cli, small_sweep, stored, write_toml
 
 SETTING = {"sigma": 3, "p_c": 0.5, "p_m": 0.02}
@@ -126,17 +129,45 @@ def test_an_edited_file_is_noticed_and_a_given_ground_energy_is_checked(tmp_path
     result, table = run(ground_energy=ground - 30)
     assert set(table["ground"]) == {"given"}
     np.testing.assert_allclose(table["residual"], found["residual"] + 1)
+    assert "Nothing reached" in result.stdout
+    assert "is impossible" in run(ground_energy=-99999)[0].stderr
     result = run(scale=2)[0]
     assert (result.exit_code, "edited file" in result.stderr) == (2, True)
 
 
-def test_a_run_that_beats_the_search_lowers_the_ground_energy(monkeypatch):
+@pytest.fixture
+def careless_search(monkeypatch):
     def careless(instance, *_):
-        return Survey(
-            instance.aligned_energy, np.ones(instance.n, np.int8), exact=False, agreed=False
-        )
+        spins = np.ones(instance.n, np.int8)
+        return Survey(instance.aligned_energy, spins, exact=False, agreed=False)
 
     monkeypatch.setattr(tasks, "survey", careless)
+
+
+@pytest.mark.usefixtures("careless_search", "no_report")
+@pytest.mark.parametrize("name", ["best_spins", "best_energy", "ground_energy"])
+def test_a_lowered_ground_energy_survives_a_failed_write(tmp_path, name):
+    sweep, write = (
+        small_sweep(models={"sk": {"kind": "sk", "n": 40, "gibbs": "limit"}}),
+        Chunks.write,
+    )
+
+    def failing(self, region, values):
+        if self.file(region).parent.name == name and self.file(region).exists():
+            raise OSError("planted")
+        write(self, region, values)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Chunks, "write", failing)
+        with pytest.raises(OSError, match="planted"):
+            gibbsga.run(sweep, tmp_path / "disturbed")
+    for folder in ("disturbed", "calm"):
+        gibbsga.run(sweep, tmp_path / folder)
+    xr.testing.assert_identical(stored(tmp_path / "disturbed"), stored(tmp_path / "calm"))
+
+
+@pytest.mark.usefixtures("careless_search")
+def test_a_run_that_beats_the_search_lowers_the_ground_energy():
     runs = gibbsga.run(small_sweep(models={"sk": {"kind": "sk", "n": 40, "gibbs": "limit"}}))
     assert (runs["ground_energy"] <= runs["energy_min"]).all()
     assert (runs["ground_energy"] < runs["search_energy"]).all()
@@ -188,3 +219,21 @@ def test_annealing_follows_the_learned_schedule_on_the_same_instances(folder):
     table = pd.read_csv(folder / "anneal-beta0.1-xi0.5.csv").query("generation == 100")
     np.testing.assert_allclose(table["beta"], 1)
     assert (folder / "report.html").read_text().count("annealing ends") == 2
+
+
+def test_annealing_of_other_runs_is_never_reused(tmp_path, caplog):
+    def sweep(j):
+        return small_sweep(
+            ga={"sigma": 2, "p_m": 0.02}, models={"c": {"kind": "chain", "n": 30, "j": j}}
+        )
+
+    gibbsga.run(sweep(1), tmp_path)
+    assert cli("anneal", tmp_path).exit_code == 0
+    before = pd.read_csv(tmp_path / "anneal.csv")
+    shutil.rmtree(tmp_path / "runs.zarr")
+    gibbsga.run(sweep(3), tmp_path)
+    assert "older than the runs" in caplog.text
+    assert "annealing ends" not in (tmp_path / "report.html").read_text()
+    assert cli("anneal", tmp_path).exit_code == 0
+    after = pd.read_csv(tmp_path / "anneal.csv")
+    np.testing.assert_allclose(after["residual_annealing"], 3 * before["residual_annealing"])

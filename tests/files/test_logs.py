@@ -133,6 +133,34 @@ def test_a_wrong_log_is_refused_with_its_line_or_column(learn_text, text, messag
         learn_text(text)
 
 
+def test_labelled_arrays_carry_their_generations_and_runs_may_differ_in_length():
+    expected, series = (
+        gibbsga.learn(ENERGY[::2], generations=T[::2], **CHAIN),
+        pd.Series(ENERGY[::2], T[::2]),
+    )
+    for log in (
+        series,
+        series.rename_axis("generation").to_xarray(),
+        series.rename_axis("gen").to_frame("value"),
+    ):
+        xr.testing.assert_identical(gibbsga.learn(log, **CHAIN), expected)
+    both = gibbsga.learn([ENERGY, ENERGY[:101]], **CHAIN)
+    assert (both["runs"].item(), both["generation"][-1].item()) == (2, 100)
+
+
+def test_a_window_between_logged_generations_gives_no_xi():
+    t = np.arange(0, 1001, 250)
+    summary = gibbsga.learn(-0.7 * t / (t + 200), generations=t, **CHAIN).squeeze()
+    assert (summary["verdict"], np.isnan(summary["xi"])) == ("short", True)
+    assert "are logged" in summary["xi_note"].item()
+
+
+def test_how_far_a_log_may_lie_below_a_limit_depends_on_n():
+    assert gibbsga.learn([0, -0.93], n=100, **CHAIN)["residual"].item() == 0
+    with pytest.raises(gibbsga.InputError, match="n = 2000 allows"):
+        gibbsga.learn([0, -0.93], n=2000, **CHAIN)
+
+
 def test_energies_below_an_instances_ground_state_are_refused(graph):
     with pytest.raises(gibbsga.InputError, match=r"row 1: .*below the ground state"):
         gibbsga.learn(

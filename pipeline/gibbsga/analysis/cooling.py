@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gibbsga.analysis.resampling import Bootstrap, Floats
+from gibbsga.aliases import Floats
+from gibbsga.analysis.resampling import Bootstrap
 from gibbsga.analysis.slopes import FEWEST_POINTS, HALF_DECADE, LogLog, Mask, first_true, span
 
 Window = tuple[float, float]
@@ -24,6 +25,7 @@ _LEARNER_GAP = 0.05
 _CURVATURE = 0.1
 _SURE = 0.975
 _ROUNDING = 1e-9
+_CLEAR_RISE = 0.2  # a slope that deserves more samples if it is not significant
 _LONE_RISE = 0.05  # a single run has no interval, so it must rise by this slope to count
 
 
@@ -36,7 +38,7 @@ def fit_cooling(
     finds its own window, so the intervals include that choice.
     """
     places, learned = np.arange(len(t)), LogLog(t, beta)
-    if chosen:
+    if chosen is not None:
         start = np.full((len(beta), 1), np.searchsorted(t, chosen[0]))
     else:
         caught_up = np.isfinite(matched) & (np.abs(beta - matched) <= _CAUGHT_UP * np.abs(matched))
@@ -45,7 +47,7 @@ def fit_cooling(
     head = after_start & (t <= HALF_DECADE * t[np.minimum(start, len(t) - 1)])
     xi_tail = learned.slope(tail)
     plateau = xi_tail < learned.slope(head) / 2
-    if chosen:
+    if chosen is not None:
         window = after_start & (t <= chosen[1])
     else:
         halfway = after_start & (beta >= beta[:, tail].mean(axis=1, keepdims=True) / 2)
@@ -84,7 +86,10 @@ def fit_cooling(
     else:
         verdict = "power-law"
 
-    if not grows:
+    undecided = not grows and xi[0] > _CLEAR_RISE and rise[2] - rise[0] > _CLEAR_RISE
+    if undecided:
+        notes.append("no xi: beta rises, but the samples are too few to be sure")
+    elif not grows:
         notes.append(f"no xi: {VERDICTS['no-growth'].replace('β', 'beta')}")
     elif not enough:
         notes.append(f"no xi: the window has under {FEWEST_POINTS} points")
@@ -107,6 +112,7 @@ def fit_cooling(
         "xi_tail": xi_tail[0],
         **dict(zip(("xi_matched", "xi_matched_low", "xi_matched_high"), xi_matched, strict=True)),
         "plateau": plateau[0],
+        "undecided": undecided,
     }, notes
 
 

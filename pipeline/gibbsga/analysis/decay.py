@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from gibbsga.analysis.resampling import Bootstrap, Floats
+from gibbsga.aliases import Floats
+from gibbsga.analysis.resampling import Bootstrap
 from gibbsga.analysis.slopes import FEWEST_POINTS, HALF_DECADE, LogLog, first_true, span
 
 _LEAST_FALL = 0.9  # the residual must end below this share of its start

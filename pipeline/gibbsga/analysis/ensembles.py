@@ -11,7 +11,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from gibbsga.analysis.resampling import Bootstrap, Floats
+from gibbsga.aliases import Floats
+from gibbsga.analysis.resampling import Bootstrap
 from gibbsga.errors import InputError, WorkError
 from gibbsga.schema import SOMETIMES_UNDEFINED
 
@@ -22,6 +23,7 @@ _RUNS_AT_ONCE = 2**14
 _REMEDY = "run `gibbsga verify` on its folder, then the sweep again"
 _CURVES = ("beta", "beta_matched", "energy_mean", "energy_min", "variance_ratio", "diversity")
 _FLAGS = (
+    "ground_energy",
     "ground_exact",
     "ground_given",
     "given_refuted",
@@ -47,6 +49,10 @@ class Ensemble:
 
 def in_standard_form(runs: xr.Dataset, required: tuple[str, ...]) -> xr.Dataset:
     """The runs with disorder, seed and generation as their last dimensions, however selected."""
+    if not isinstance(runs, xr.Dataset):
+        raise InputError(
+            f"the runs must be a Dataset, as from xarray.open_zarr, not a {type(runs).__name__}"
+        )
     for name in (*required, "generation"):
         if name not in runs.variables:
             raise InputError(
@@ -54,6 +60,8 @@ def in_standard_form(runs: xr.Dataset, required: tuple[str, ...]) -> xr.Dataset:
             )
     scalars = [name for name in SAMPLE_DIMENSIONS if name not in runs.dims]
     for name in scalars:
+        if name not in runs.coords and "done" in runs and runs["done"].dtype.kind == "f":
+            raise InputError(f"the runs are averaged over {name} already; leave that to reduce")
         if name in runs.coords and runs[name].ndim:
             raise InputError(f"{name} varies along {runs[name].dims[0]}; keep it as a dimension")
     runs = runs.expand_dims(scalars).transpose(..., *SAMPLE_DIMENSIONS)
@@ -84,7 +92,7 @@ def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
         )
     done = done == 1
     if not done.any():
-        raise InputError("no run is done yet; run the sweep first")
+        raise InputError("no run is done in this selection; run the sweep, or select with sel")
     flags = {name: _per_run(runs, name) for name in _FLAGS if name in runs}
     per_run = {
         "ground": _per_run(runs, "ground_energy"),

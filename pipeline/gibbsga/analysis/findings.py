@@ -17,7 +17,8 @@ def cooling(summary: xr.Dataset) -> str:
     verdict, total = summary["verdict"], int((summary["runs"] > 0).sum())
     if verdict.size == 1:
         xi, name = summary["xi"].item(), verdict.item()
-        return f"The verdict is {name}{'' if np.isnan(xi) else f', with ξ = {xi:.2f}'}: {VERDICTS[name]}."
+        exponent = "" if np.isnan(xi) else f", with ξ = {xi:.2f}"
+        return f"The verdict is {name}{exponent}: {VERDICTS[name]}."
     counts = {name: int((verdict == name).sum()) for name in VERDICTS}
     lawful = counts.pop("power-law")
     sentence = f"β ∝ t^ξ holds for a decade or more in {lawful} of {total} settings"
@@ -64,6 +65,10 @@ def warnings(summary: xr.Dataset) -> list[str]:
     texts = {
         "given_refuted": "The ground_energy given for {} is wrong: the search or a run contradicts "
         "it. Residuals use the lowest energy found.",
+        "given_unreached": "Nothing reached the ground_energy given for {}, and residuals are "
+        "measured from it; check that it is the total energy, and not a cut.",
+        "undecided": "In some no-growth rows of {}, β rises, but the samples are too few to be "
+        "sure; add disorders.",
         "disagreed": "Independent searches disagreed on some instances of {}; their ground "
         "energies or curves may be too high. Raise that model's effort, with another --out.",
         "unresolved": "Some runs on {} got colder than the tempered curve resolves.",

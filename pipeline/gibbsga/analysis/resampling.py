@@ -5,13 +5,13 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
-Floats = NDArray[np.float64]
+from gibbsga.aliases import Floats
 
 _RESAMPLES = 1000
 _USABLE = 0.95  # unless this share of resamples has a value, they understate the doubt
+_FEWEST_FOR_QUANTILES = 4  # fewer samples have too few different resamples to show their tails
 _NORMAL_WIDTH = special.ndtri(0.975)
 
 
@@ -68,6 +68,8 @@ class Bootstrap:
         A few resamples may choose a quite different window. That moves a fit to one side only,
         and would inflate a standard deviation on both.
         """
+        if self.samples < _FEWEST_FOR_QUANTILES:
+            return self.interval(rows)
         usable = rows[1:][np.isfinite(rows[1:])]
         if len(usable) < max(_USABLE * (len(rows) - 1), 1):
             return rows[0], math.nan, math.nan

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gibbsga.analysis.resampling import Floats
+from gibbsga.aliases import Floats
 
 Mask = NDArray[np.bool_]
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from gibbsga.aliases import Floats
 from gibbsga.analysis.cooling import Window, fit_cooling
 from gibbsga.analysis.decay import fit_decay
 from gibbsga.analysis.ensembles import (
@@ -16,7 +17,7 @@ from gibbsga.analysis.ensembles import (
     setting_coordinates,
     setting_dimensions,
 )
-from gibbsga.analysis.resampling import Bootstrap, Floats
+from gibbsga.analysis.resampling import Bootstrap
 from gibbsga.analysis.slopes import LogLog
 from gibbsga.errors import InputError
 
@@ -47,7 +48,10 @@ _BLANKS: dict[str, Any] = {
     **dict.fromkeys(("verdict", "ground", "resampled"), ""),
     **dict.fromkeys(("xi_note", "residual_note"), "no run is done"),
     **dict.fromkeys(("disorders", "runs"), 0),
-    **dict.fromkeys(("plateau", "disagreed", "unresolved", "given_refuted"), False),
+    **dict.fromkeys(
+        ("plateau", "disagreed", "unresolved", "given_refuted", "given_unreached", "undecided"),
+        False,
+    ),
 }
 _RESAMPLED_NOTES = {
     "disorders": [],
@@ -86,7 +90,8 @@ def reduce(runs: xr.Dataset, window: Window | None = None, partial: bool = False
         {name: ((*settings, "generation"), values) for name, values in curves.items()}
         | {name: (settings, values) for name, values in columns.items()},
         setting_coordinates(runs),
-        attributes | {"window": json.dumps(window and [float(end) for end in window])},
+        attributes
+        | {"window": json.dumps(None if window is None else [float(end) for end in window])},
     )
 
 
@@ -95,8 +100,9 @@ def _check_window(window: Window | None, generations: Floats) -> None:
         raise InputError("the selection holds only generation 0; widen it")
     if window is None:
         return
-    if len(window) != 2 or not 1 <= window[0] < window[1]:
-        raise InputError(f"window = {tuple(window)} is not two generations with 1 ≤ T_MIN < T_MAX")
+    numbers = np.shape(window) == (2,) and np.asarray(window).dtype.kind in "iuf"
+    if not (numbers and 1 <= window[0] < window[1]):
+        raise InputError(f"window = {window} is not two generations with 1 ≤ T_MIN < T_MAX")
     if not ((window[0] <= generations) & (generations <= window[1])).any():
         raise InputError(
             f"window = {tuple(window)} holds no recorded generation; these run from "
@@ -156,6 +162,11 @@ def _caveats(ensemble: Ensemble, cooling: list[str], decay: list[str]) -> dict[s
         shared.append(f"runs beat the search on {lowered} of {count} instances")
     if ensemble.unresolved:
         cooling.append(f"{ensemble.unresolved} runs got colder than their curve resolves")
+    unreached = given and bool(
+        np.any(instances["ground_energy"] < instances.get("best_energy", -math.inf))
+    )
+    if unreached:
+        decay.append("nothing reached the given ground_energy")
     if refuted:
         decay.append("the given ground_energy is wrong, and is not used")
     return {
@@ -166,6 +177,7 @@ def _caveats(ensemble: Ensemble, cooling: list[str], decay: list[str]) -> dict[s
         "disagreed": disagreed > 0,
         "unresolved": ensemble.unresolved > 0,
         "given_refuted": refuted,
+        "given_unreached": unreached,
         "xi_note": "; ".join(cooling + shared),
         "residual_note": "; ".join(decay + shared),
     }

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import xarray as xr
 
-from gibbsga import schema
 from gibbsga.analysis.summary import reduce
 from gibbsga.api import results
 from gibbsga.errors import InputError
@@ -15,11 +14,13 @@ from gibbsga.execution import tasks
 from gibbsga.execution.driver import Driver
 from gibbsga.execution.placement import Placement, Progress
 from gibbsga.physics.annealing import LearnedSchedule, PowerSchedule, Schedule
+from gibbsga.store import folder as folders
 from gibbsga.store.building import build_annealing, settle
 from gibbsga.store.damage import repair
 from gibbsga.store.instances import InstanceStore
 from gibbsga.store.runs import RunStore
 from gibbsga.sweep import resources
+from gibbsga.sweep.definition import Sweep
 
 
 def anneal_folder(
@@ -36,13 +37,13 @@ def anneal_folder(
         generations, learned = later["generation"].to_numpy(), later.to_numpy()
 
         def make_call(
-            indices: tasks.Indices, records: Mapping[int, tasks.Record]
+            sweep: Sweep, indices: tasks.Indices, records: Mapping[int, tasks.Record]
         ) -> partial[tasks.Results]:
             schedules: dict[tuple[int, ...], Schedule] = {
                 setting: power_law or LearnedSchedule(generations, learned[setting])
                 for setting in map(tuple, indices[:, :-2].tolist())
             }
-            return partial(tasks.anneal_batch, runs.sweep, indices, records, schedules)
+            return partial(tasks.anneal_batch, sweep, indices, records, schedules)
 
         if (missing := ~store.done.read()).any():
             with cluster as workers:
@@ -68,10 +69,7 @@ def _open_store(folder: Path, runs: RunStore, power_law: PowerSchedule | None) -
         stem, schedule = f"anneal-beta{beta0}-xi{xi}", f"β = {beta0} t^{xi}"
     path = folder / f"{stem}.zarr"
     settle(path)
-    if (
-        path.exists()
-        and (store := RunStore(path, schema.ANNEAL_VARIABLES)).sweep.axes == runs.sweep.axes
-    ):
+    if store := folders.find_annealing(path, runs):
         repair(store)
         return store
     resources.check_disk(resources.disk_bytes(runs.sweep) / 2, folder, str(folder))

@@ -19,10 +19,13 @@ from gibbsga.physics.holland import holland_sides, satisfied_bonds
 from gibbsga.physics.instance import Instance
 from gibbsga.physics.learner import Learner
 from gibbsga.sweep.definition import Ga, Learning, Sweep
-from gibbsga.sweep.models import Model
+from gibbsga.sweep.models import FileReference, GeneratedModel, Model
 from gibbsga.sweep.reading import check_sweep
 
 _MOST_KEPT_BYTES = 2 * 10**9
+_KEYS = {
+    key for table in (Ga, Learning, GeneratedModel, FileReference) for key in table.model_fields
+}
 _BOND_FIGURE_CYCLES = 2e9
 
 
@@ -42,8 +45,10 @@ def simulate(
     `keys` are those of a sweep file's `[ga]`, `[learning]` and model tables, as in
     `simulate("chain", n=2000, generations=1000, sigma=2, p_c=0.1, p_m=0.001)`. `record` lists
     the generations to keep in place of the logarithmic grid. `keep_populations` adds their
-    `spins` and total `energies`, member by member.
+    `spins` (as int8, so widen them before a product) and total `energies`, member by member.
     """
+    for key in keys.keys() - _KEYS:
+        raise InputError(f"simulate: unknown key {key!r}; use {', '.join(sorted(_KEYS))}")
     ga = {key: keys.pop(key) for key in Ga.model_fields if key in keys}
     learning = {key: keys.pop(key) for key in Learning.model_fields if key in keys}
     table = {"generations": generations, "root_seed": root_seed, "ga": ga, "learning": learning}

@@ -46,6 +46,8 @@ def run(
     """
     if workers is not None and (client is not None or workers < 1):
         raise InputError("workers is a number of local cores; give 1 or more, and no client")
+    if isinstance(client, str):
+        raise InputError("client is a distributed.Client; make one from the address")
     checked, placement = read_sweep(sweep), Placement(workers, existing=client)
     source, folder = source_name(sweep), None if out is None else Path(out)
     resources.check_room(checked, placement.local_cores, folder, source)
@@ -108,14 +110,11 @@ def _completed(
             from gibbsga.execution import driver, tasks  # Numba is slow to import
 
             store.record_versions()
-            seconds, run_batch = (
-                resources.run_seconds(store.sweep),
-                partial(tasks.run_batch, store.sweep),
-            )
+            seconds = resources.run_seconds(store.sweep)
             with cluster as workers:
                 work = driver.Driver(workers, instances, progress)
                 work.survey(unsurveyed)
-                work.fill(store, missing, seconds, lambda *batch: partial(run_batch, *batch))
+                work.fill(store, missing, seconds, lambda *batch: partial(tasks.run_batch, *batch))
         yield store
 
 

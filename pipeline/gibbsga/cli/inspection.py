@@ -72,7 +72,10 @@ def verify(folder: Path) -> None:
     folders.open_runs(folder)
     with folders.claimed(folder):
         store = folders.open_runs(folder)
-        damaged = [file for each in (store, *folders.annealings(folder)) for file in repair(each)]
+        annealings = (
+            folders.find_annealing(path, store) for path in folders.annealing_paths(folder)
+        )
+        damaged = [file for each in (store, *annealings) if each for file in repair(each)]
         done = store.done.read()
     for file in damaged:
         click.echo(f"damaged: {file}")

@@ -64,7 +64,8 @@ class _KeyedOnAllSource(CompileResultCacheImpl):  # type: ignore[misc]
         super().__init__(function)
 
     def get_filename_base(self, fullname: str, abiflags: str) -> str:
-        return super().get_filename_base(f"{fullname}-{self._digest}", abiflags)
+        # Numba writes a new index before the code, so a file name must never be used again.
+        return super().get_filename_base(f"{fullname}-{self._digest}-{numba.__version__}", abiflags)
 
 
 class _KernelCache(FunctionCache):  # type: ignore[misc]

@@ -1,5 +1,7 @@
 """Feeding tasks to a Dask cluster, a bounded number at a time, and surviving their failures."""
 
+import asyncio
+import concurrent.futures
 import pickle
 import queue
 import time
@@ -17,6 +19,9 @@ _TASKS_PER_CORE = 3  # enough that no core waits while the driver writes
 _POLL_SECONDS = 0.2
 _MOST_ATTEMPTS = 3  # in each of which Dask itself outlives a few dead workers
 _MOST_FAILURES = 20  # in a row; after so many, the rest would fail too
+
+
+Outcome = concurrent.futures.Future[Any]
 
 
 class Task(NamedTuple):
@@ -52,23 +57,33 @@ def _remote_entry() -> Callable[[str, bytes], Any]:
     return gibbsga_task
 
 
+async def _fetch(future: "distributed.Future[Any]") -> Any:
+    """Download in the client's own loop, so that a slow link or a lost worker holds up nothing."""
+    try:
+        return await future
+    except Exception as error:
+        return error
+
+
 def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, None, None]:
     """Yield each task once its result is received, and None at least every 0.2 s meanwhile.
 
     A failing task does not stop the others: the WorkError comes when they have finished.
     """
     waiting, entry = iter(tasks), _remote_entry()
+    loop: Any = workers.client.loop
     version = f"{__version__} (source {source_digest()})"
-    in_flight: dict[distributed.Future[Any], tuple[Task, int]] = {}
-    finished: queue.SimpleQueue[distributed.Future[Any]] = queue.SimpleQueue()
+    in_flight: dict[Outcome, tuple[distributed.Future[Any], Task, int]] = {}
+    finished: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
     failures: list[str] = []
     failures_in_a_row, next_tending = 0, 0.0
 
     def submit(task: Task, attempt: int) -> None:
         key = f"gibbsga-{uuid.uuid4().hex}"
         future = workers.client.submit(entry, version, pickle.dumps(task.call), key=key)
-        in_flight[future] = task, attempt
-        future.add_done_callback(finished.put)
+        outcome = asyncio.run_coroutine_threadsafe(_fetch(future), loop.asyncio_loop)
+        in_flight[outcome] = future, task, attempt
+        outcome.add_done_callback(finished.put)
 
     try:
         while failures_in_a_row < _MOST_FAILURES:
@@ -82,33 +97,27 @@ def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, 
             if not in_flight:
                 break
             try:
-                future = finished.get(timeout=_POLL_SECONDS)
+                outcome = finished.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 yield None
                 continue
-            task, attempt = in_flight[future]
-            try:
-                accepted, result = future.result(timeout=_POLL_SECONDS)
-            except Exception as error:
-                if future.status in ("pending", "lost", "finished"):
-                    finished.put(future)  # its worker died holding it, or it is still on its way
-                    yield None
-                    continue
-                del in_flight[future]
+            _, task, attempt = in_flight.pop(outcome)
+            if isinstance(error := outcome.result(), Exception):
                 if isinstance(error, distributed.KilledWorker) and attempt < _MOST_ATTEMPTS:
                     submit(task, attempt + 1)
                 else:
                     failures.append(_describe(error))
                     failures_in_a_row += 1
                 continue
-            del in_flight[future]
+            accepted, result = outcome.result()
             if not accepted:
                 raise InputError(f"{result}; install the same version on every worker")
             task.receive(result)
             failures_in_a_row = 0
             yield task
     finally:
-        for future in in_flight:
+        for outcome, (future, _, _) in in_flight.items():
+            outcome.cancel()
             future.release()
     if failures:
         raise WorkError(f"{len(failures)} task(s) failed, the first because {failures[0]}")

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Floats
 from gibbsga.execution import tasks
 from gibbsga.execution.cluster import Workers
 from gibbsga.execution.dispatch import Task, dispatch
@@ -17,16 +18,19 @@ from gibbsga.execution.placement import Progress
 from gibbsga.store.chunks import Region
 from gibbsga.store.instances import InstanceStore
 from gibbsga.store.runs import Block, RunStore
-from gibbsga.sweep.resources import survey_seconds
+from gibbsga.sweep.definition import Sweep
+from gibbsga.sweep.resources import setup_seconds, survey_seconds
 
-# Makes a batch's call from its runs and their instances' records.
-MakeCall = Callable[[tasks.Indices, Mapping[int, tasks.Record]], Callable[..., tasks.Results]]
+# Makes a batch's call from its model's sweep, its runs and their instances' records.
+MakeCall = Callable[
+    [Sweep, tasks.Indices, Mapping[int, tasks.Record]], Callable[..., tasks.Results]
+]
 
 _SAVE_SECONDS = 10  # the most finished work that a kill can lose
 # A task costs the scheduler milliseconds, so it should run for far longer than that.
 _SHORTEST_BATCH, _LONGEST_BATCH = 0.05, 1.0
 _BATCHES_PER_CORE = 6  # that the remaining work is cut into
-_BYTES_PER_SECOND = 1e6  # of an instance file, which travels with every batch
+_SETUP_SHARE = 0.05  # of a batch, that may go to sending and building its instance
 
 
 class Driver:
@@ -60,13 +64,12 @@ class Driver:
         self,
         store: RunStore,
         missing: NDArray[np.bool_],
-        seconds: NDArray[np.float64],
+        seconds: Floats,
         make_call: MakeCall,
     ) -> None:
         """Compute the `missing` runs, which cost `seconds` for each model and setting."""
         total = float((missing.sum(axis=(-2, -1)) * seconds).sum())
-        payload = len(store.attributes["instance_files"])
-        cut = _Cutter(self._workers, total, shortest=payload / _BYTES_PER_SECOND)
+        cut = _Cutter(self._workers, total)
         remaining: dict[tuple[int, ...], int] = {}
 
         def receive(region: Region, indices: tasks.Indices, results: tasks.Results) -> None:
@@ -89,11 +92,12 @@ class Driver:
                 # Runs on one instance stand together, so that a batch builds it once.
                 indices = indices[np.argsort(indices[:, -2], kind="stable")]
                 remaining[corner], costs = len(indices), seconds[tuple(indices.T[:-2])]
-                for part in cut(costs):
+                sweep = self._sweep.only(corner[0])
+                for part in cut(costs, setup_seconds(sweep.model(0)) / _SETUP_SHARE):
                     runs = indices[part]
                     disorders = np.unique(runs[:, -2]).tolist()
                     records = {at: self._instances.read((corner[0], at)) for at in disorders}
-                    call = make_call(runs, records)
+                    call = make_call(sweep, runs, records)
                     yield Task(call, costs[part].sum(), len(runs), partial(receive, region, runs))
 
         self._complete("runs", batches(), int(missing.sum()), total)
@@ -125,14 +129,16 @@ class Driver:
 class _Cutter:
     """Batches that shrink as the work runs out, so that all cores finish at about the same time."""
 
-    def __init__(self, workers: Workers, total: float, shortest: float = 0.0) -> None:
-        self._workers, self._left, self._shortest = workers, total, max(shortest, _SHORTEST_BATCH)
+    def __init__(self, workers: Workers, total: float) -> None:
+        self._workers, self._left = workers, total
 
-    def __call__(self, costs: NDArray[np.float64]) -> Iterator[slice]:
+    def __call__(self, costs: Floats, worthwhile: float = 0.0) -> Iterator[slice]:
         ends, start = np.cumsum(costs), 0
         while start < len(costs):
             share = self._left / (_BATCHES_PER_CORE * max(self._workers.cores, 1))
-            target = max(min(share, _LONGEST_BATCH), self._shortest)
+            target = max(
+                min(share, max(_LONGEST_BATCH, min(worthwhile, _SAVE_SECONDS))), _SHORTEST_BATCH
+            )
             stop = max(int(np.searchsorted(ends, ends[start] - costs[start] + target)), start + 1)
             self._left -= costs[start:stop].sum()
             yield slice(start, stop)

@@ -55,6 +55,7 @@ class _Supervisor:
             elif entry.connected and name not in names:
                 _log.warning("job %s ended; submitting another", entry.job.job_id)
                 asyncio.run(self._jobs.pop(name).job.close())
+                self._failed_starts, self._next_submission = 0, 0.0  # its place is free again
         self._ask_the_queue()
         if self._failed_starts >= _MOST_FAILED_STARTS and not self._jobs:
             raise WorkError(self._cause)
@@ -83,6 +84,7 @@ class _Supervisor:
                 asyncio.run(job.start())
             except (OSError, RuntimeError, ValueError) as error:
                 reason = str(error).rpartition("stderr:")[2].strip()
+                reason = reason or "submit the script from `gibbsga plan` by hand to see why"
                 self._fail(
                     f"`{job.submit_command}` failed: {reason}; correct {self._template.path}"
                 )
@@ -96,22 +98,26 @@ class _Supervisor:
             return
         self._next_question = self._pause()
         try:
-            listing = subprocess.run(
-                self._template.listing, capture_output=True, text=True, timeout=60, check=True
-            ).stdout
+            answer = subprocess.run(
+                self._template.listing, capture_output=True, text=True, timeout=60
+            )
+            if "job found" not in answer.stderr:  # LSF may call an empty queue an error
+                answer.check_returncode()
         except (OSError, subprocess.SubprocessError) as error:
             for entry in pending.values():
                 entry.status = f"{entry.job.job_id} is in an unknown state: {error}"
             return
         died = []
         for name, entry in pending.items():
-            line = re.search(rf"^\s*({re.escape(entry.job.job_id)}\b.*)", listing, re.MULTILINE)
+            line = re.search(
+                rf"^\s*({re.escape(entry.job.job_id)}\b.*)", answer.stdout, re.MULTILINE
+            )
             entry.status = " ".join(line[1].split()) if line else entry.status
             entry.absences = 0 if line else entry.absences + 1
             if entry.absences > 1:
                 died.append(self._jobs.pop(name).job)
         if died:
-            asyncio.run(died[0].close())
+            _cancel(died)  # in case the listing only missed them
             job_id = died[0].job_id
             self._fail(
                 f"job {job_id} ended before its worker connected. {self._last_words(job_id)}"
@@ -134,12 +140,15 @@ class _Supervisor:
         return f"{log} ends:\n" + "\n".join(log.read_text(errors="replace").splitlines()[-6:])
 
     def cancel(self) -> None:
-        async def close_all() -> None:
-            for start in range(0, len(jobs), 50):
-                await asyncio.gather(*(entry.job.close() for entry in jobs[start : start + 50]))
+        _cancel([entry.job for entry in self._jobs.values()])
 
-        jobs = list(self._jobs.values())
-        asyncio.run(close_all())
+
+def _cancel(jobs: list[Any]) -> None:
+    async def close_all() -> None:
+        for start in range(0, len(jobs), 50):
+            await asyncio.gather(*(job.close() for job in jobs[start : start + 50]))
+
+    asyncio.run(close_all())
 
 
 @contextlib.contextmanager

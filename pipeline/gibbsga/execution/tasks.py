@@ -1,27 +1,26 @@
 """What a worker computes: arrays in, arrays out, with no files and no Dask."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gibbsga import schema
-from gibbsga.compiled.seeds import seed_from
+from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.ga.engine import Engine
 from gibbsga.generations import recorded_generations
 from gibbsga.physics.annealing import Schedule, anneal
-from gibbsga.physics.curve import Curve, Floats, chain_curve, matched_beta
+from gibbsga.physics.curve import Curve, chain_curve, matched_beta
 from gibbsga.physics.instance import Instance, spins_as_text
 from gibbsga.physics.learner import Learner
 from gibbsga.physics.survey import survey
 from gibbsga.sweep.definition import Sweep
 from gibbsga.sweep.models import Model
 
-Checkpoint = Callable[[], None]  # called often; raises if the work is no longer wanted
 Record = Mapping[str, Any]  # an instance's variables in the store
-Indices = NDArray[np.intp]  # (run, dimension): places in the sweep's grid, all of one model
+Indices = NDArray[np.intp]  # (run, dimension): places in the grid. A batch's sweep has one model
 
 
 class Results(NamedTuple):
@@ -67,7 +66,7 @@ def run_batch(
     """Run the GA and the learner. `records` holds each disorder sample's survey."""
     recorded, values, new_bests = recorded_generations(sweep.generations), [], []
     for disorder, instance, runs in _by_instance(sweep, indices, records):
-        curve = gibbs_curve(sweep.model(indices[0, 0]), instance, records[disorder])
+        curve = gibbs_curve(sweep.model(0), instance, records[disorder])
         learner = Learner(curve, sweep.learning.t0, sweep.learning.rate, instance.energy_scale)
         statistics, betas = [], []
         for position, same_setting in itertools.groupby(runs, lambda run: run[1:-2]):
@@ -117,14 +116,7 @@ def anneal_batch(
     for disorder, instance, runs in _by_instance(sweep, indices, records):
         for run in runs:
             setting, schedule = sweep.setting(run[1:-2]), schedules[tuple(run[:-2])]
-            identity = (
-                instance.checksum,
-                *vars(setting).values(),
-                sweep.root_seed,
-                disorder,
-                run[-1],
-            )
-            seed = seed_from("anneal", *identity)
+            seed = setting.seed("anneal", instance.checksum, sweep.root_seed, disorder, run[-1])
             energies = anneal(instance, schedule, setting.population, recorded, seed, checkpoint)
             values.append([*instance.per_spin(energies.T), schedule(np.maximum(recorded, 1))])
     return Results(np.swapaxes(values, 0, 1), [])
@@ -134,6 +126,6 @@ def _by_instance(
     sweep: Sweep, indices: Indices, records: Mapping[int, Record]
 ) -> Iterator[tuple[int, Instance, Iterator[list[int]]]]:
     for disorder, runs in itertools.groupby(indices.tolist(), lambda run: run[-2]):
-        instance = sweep.model(indices[0, 0]).instance(sweep.root_seed, disorder)
+        instance = sweep.model(0).instance(sweep.root_seed, disorder)
         instance.confirm(records[disorder]["checksum"])
         yield disorder, instance, runs

@@ -14,7 +14,6 @@ from gibbsga.physics.instance import Instance, make_instance
 from gibbsga.physics.sizes import MOST_SPINS
 
 MOST_EDGES = 5_000_000
-FORMATS = ("maxcut", "ising", "coo")
 
 _SEPARATORS = str.maketrans(',;\t"\N{NO-BREAK SPACE}\N{MINUS SIGN}', "     -")
 _COMMENT = re.compile(rf"{COMMENT}|%.*|^ *[cC] .*", re.MULTILINE)
@@ -35,8 +34,6 @@ def read_instance(path: Path, format: str, energy_scale: float | None = None) ->
 
 
 def _parse(text: str, format: str, energy_scale: float | None) -> Instance:
-    if format not in FORMATS:
-        raise InputError(f"format = {format!r} is not known; use one of {', '.join(FORMATS)}")
     header, rows = _read_rows(text)
     if format == "maxcut" and header is None:
         raise InputError(

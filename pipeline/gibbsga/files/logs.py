@@ -2,12 +2,16 @@
 
 import csv
 import io
+import numbers
+import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from gibbsga.errors import InputError
 from gibbsga.files.text import COMMENT, read_text
@@ -26,7 +30,36 @@ class Columns(NamedTuple):
     run: str | None = None
 
 
-def read_log(path: Path, columns: Columns, decimal: str = ".") -> pd.DataFrame:
+def tables_in(
+    log: Any, columns: Columns, generations: Any, decimal: str, source: str = "log"
+) -> Iterator[tuple[str, pd.DataFrame]]:
+    """A table, and a name for messages, from each file, DataFrame or array in `log`."""
+    is_table = isinstance(log, str | os.PathLike | pd.DataFrame)
+    if is_table and generations is not None:
+        raise InputError("generations is for arrays; a table has a column for them")
+    if isinstance(log, xr.DataArray) and "generation" in log.coords:
+        log = log.transpose(..., "generation")
+        generations = log["generation"] if generations is None else generations
+    elif isinstance(log, pd.Series) and generations is None:
+        generations = log.index
+
+    if isinstance(log, pd.DataFrame):
+        yield source, log.reset_index() if any(log.index.names) else log
+    elif is_table:
+        yield str(log), _read_log(Path(log), columns, decimal)
+    elif not hasattr(log, "__len__") or getattr(log, "ndim", 1) == 0 or len(log) == 0:
+        raise InputError(f"{source}: is no file, table or array of values")
+    elif isinstance(next(iter(log)), numbers.Number) or getattr(log, "ndim", 0) == 1:
+        steps = np.arange(len(log)) if generations is None else np.ravel(generations)
+        if len(steps) != np.size(log):
+            raise InputError(f"{source}: has {np.size(log)} values for {len(steps)} generations")
+        yield source, pd.DataFrame({"generation": steps, columns.value: np.asarray(log)})
+    else:
+        for number, run in enumerate(log):
+            yield from tables_in(run, columns, generations, decimal, f"run {number}")
+
+
+def _read_log(path: Path, columns: Columns, decimal: str = ".") -> pd.DataFrame:
     """The table under the first line that names the wanted column, indexed by line."""
     text = read_text(path, most_megabytes=500)
     name = re.escape(columns.value.strip())
@@ -130,8 +163,8 @@ def _numbers(table: pd.DataFrame, column: str | None, source: str) -> pd.Series:
         cells = cells.astype(str).str.strip(" []").str.replace("\N{MINUS SIGN}", "-")
         if table.attrs.get("decimal") == ",":
             cells = cells.str.translate(str.maketrans(",.", ".,"))
-    numbers = pd.to_numeric(cells, errors="coerce").astype(np.float64)
-    faulty = ~np.isfinite(numbers)
+    values = pd.to_numeric(cells, errors="coerce").astype(np.float64)
+    faulty = ~np.isfinite(values)
     if faulty.any():
         cell = str(table[column][faulty].iloc[0])
         hint = (
@@ -142,4 +175,4 @@ def _numbers(table: pd.DataFrame, column: str | None, source: str) -> pd.Series:
         raise InputError(
             f"{place(faulty, source)}: {column} = {cell!r:.40} is not a finite number{hint}"
         )
-    return numbers
+    return values

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Floats
 from gibbsga.compiled.bits import choose
 from gibbsga.compiled.jit import inline
 from gibbsga.compiled.random import draw_uniform
-
-Floats = NDArray[np.float64]
 
 
 class Table(NamedTuple):

@@ -1,14 +1,15 @@
 """A GA ready to run: one instance, one setting, and the memory that its runs share."""
 
-from collections.abc import Callable, Iterator
+import functools
+from collections.abc import Iterator
 from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.compiled.memory import aligned_zeros
-from gibbsga.compiled.seeds import seed_from
 from gibbsga.ga import chain, dense, sparse
 from gibbsga.ga.costs import generation_cycles, most_moved
 from gibbsga.ga.crossover import plan_crossover
@@ -52,7 +53,7 @@ class Engine:
     ) -> None:
         n, size = instance.n, setting.population
         genomes = blank_genomes(size, n)
-        self._identity = instance.checksum, *vars(setting).values()
+        self._seed = functools.partial(setting.seed, "run", instance.checksum)
         self._model = _model_of(instance)
         self._operators = Operators(
             plan_selection(setting, instance.unit / instance.energy_scale),
@@ -81,10 +82,10 @@ class Engine:
         root_seed: int,
         disorder: int,
         seed: int,
-        checkpoint: Callable[[], None] = lambda: None,
-    ) -> Iterator[NDArray[np.float64]]:
+        checkpoint: Checkpoint = lambda: None,
+    ) -> Iterator[Floats]:
         """Yield every generation's mean energy, from generation 0, in blocks that are reused."""
-        progress = Progress(seed_from("run", *self._identity, root_seed, disorder, seed))
+        progress = Progress(self._seed(root_seed, disorder, seed))
         end = int(self._records.generations[-1]) + 1
         while progress.generation < end:
             checkpoint()
@@ -95,7 +96,7 @@ class Engine:
             yield means
 
     @property
-    def statistics(self) -> NDArray[np.float64]:
+    def statistics(self) -> Floats:
         """The last run's STATISTICS at each recorded generation."""
         return self._records.statistics
 

@@ -2,9 +2,7 @@
 
 from typing import Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
+from gibbsga.aliases import Floats
 from gibbsga.compiled.jit import inline, kernel, routine
 from gibbsga.compiled.lanes import (
     add_lanes,
@@ -41,7 +39,7 @@ class Operators(NamedTuple):
 
 class Records(NamedTuple):
     generations: Words
-    statistics: NDArray[np.float64]  # (generation, STATISTICS), in integer energies and spins
+    statistics: Floats  # (generation, STATISTICS), in integer energies and spins
     genomes: Words  # (generation, member, word), with no generations unless they are kept
     energies: Words  # (generation, member), likewise
 
@@ -63,7 +61,7 @@ def evolve(
     population: Population,
     records: Records,
     progress: Progress,
-    means: NDArray[np.float64],
+    means: Floats,
 ) -> tuple[int, int, int, int, int]:
     """Make `len(means)` generations, and write their mean integer energies. Returns a Progress."""
     genomes, energies, parents, best = population

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Floats
 from gibbsga.compiled.bits import choose
 from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.memory import aligned_zeros
@@ -32,7 +33,7 @@ class Selection(NamedTuple):
     sharpness: float  # β_s per unit of integer energy
     elite: int
     ranks: Table
-    weights: NDArray[np.float64]  # scratch, like `lists`
+    weights: Floats  # scratch, like `lists`
     lists: Rows
 
 
@@ -130,7 +131,7 @@ def _draw_by_rank(energies: Words, ranks: Table, lists: Rows, parents: Rows, sta
 
 @routine
 def _draw_by_weight(
-    energies: Words, sharpness: float, cumulative: NDArray[np.float64], parents: Rows, state: int
+    energies: Words, sharpness: float, cumulative: Floats, parents: Rows, state: int
 ) -> int:
     lowest, _ = extremes(energies)
     total = 0.0

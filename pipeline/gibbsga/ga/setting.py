@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from gibbsga.compiled.seeds import seed_from
+
 
 @dataclass(frozen=True, kw_only=True)
 class Setting:
@@ -15,3 +17,7 @@ class Setting:
     elite: int = 0
     crossover: str = "one-point"
     selection: str = "tournament"
+
+    def seed(self, purpose: str, checksum: int, root_seed: int, disorder: int, seed: int) -> int:
+        """A run's seed, from values alone."""
+        return seed_from(purpose, checksum, *vars(self).values(), root_seed, disorder, seed)

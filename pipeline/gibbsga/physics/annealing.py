@@ -1,15 +1,14 @@
 """Metropolis annealing: one chain, making a fixed number of random-site proposals a generation."""
 
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.compiled.jit import inline, kernel
 from gibbsga.compiled.random import draw_index, draw_uniform
-from gibbsga.physics.curve import Floats
 from gibbsga.physics.instance import Instance
 
 _PROPOSALS_PER_BLOCK = 2**20
@@ -51,7 +50,7 @@ def anneal(
     proposals: int,
     recorded: NDArray[np.int64],
     seed: int,
-    checkpoint: Callable[[], None] = lambda: None,
+    checkpoint: Checkpoint = lambda: None,
 ) -> Floats:
     """The mean and lowest integer energy over each recorded generation's proposals, as columns.
 

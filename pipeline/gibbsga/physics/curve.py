@@ -4,13 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from gibbsga.aliases import Floats
 from gibbsga.compiled.jit import inline, kernel
 from gibbsga.physics.instance import Instance
 from gibbsga.schema import CURVE_NODES
-
-Floats = NDArray[np.float64]
 
 _STEPS = CURVE_NODES // 2
 

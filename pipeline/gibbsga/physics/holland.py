@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gibbsga.physics.curve import Floats
+from gibbsga.aliases import Floats
 
 
 def holland_sides(

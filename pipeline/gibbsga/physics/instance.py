@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
+from gibbsga.aliases import Floats
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.errors import InputError, WorkError
 from gibbsga.physics.sizes import Size
@@ -120,15 +121,15 @@ def spins_as_text(spins: NDArray[np.int8]) -> str:
     return (ord(",") - spins).astype(np.uint8).tobytes().decode()  # a comma lies between + and -
 
 
-def spins_from_text(text: str) -> NDArray[np.int8]:
-    return ord(",") - np.frombuffer(text.encode(), np.int8)
+def spins_from_text(text: str) -> NDArray[np.int64]:
+    return ord(",") - np.frombuffer(text.encode(), np.int8).astype(np.int64)
 
 
 def make_instance(
     first: ArrayLike,
     second: ArrayLike,
-    couplings: NDArray[np.float64],
-    fields: NDArray[np.float64],
+    couplings: Floats,
+    fields: Floats,
     *,
     offset: float = 0.0,
     energy_scale: float | None = None,
@@ -160,7 +161,7 @@ def make_instance(
     )
 
 
-def _grid_unit(sizes: NDArray[np.float64], largest_field: float, n: int) -> float:
+def _grid_unit(sizes: Floats, largest_field: float, n: int) -> float:
     """The couplings' common divisor if they have one, else a fine grid that cannot overflow."""
     finest = largest_field / (LARGEST_FIELD - n)  # rounding adds under 1 for each neighbour
     for divisor in _common_divisors(sizes):
@@ -175,7 +176,7 @@ def _grid_unit(sizes: NDArray[np.float64], largest_field: float, n: int) -> floa
     return unit
 
 
-def _common_divisors(sizes: NDArray[np.float64]) -> Iterator[float]:
+def _common_divisors(sizes: Floats) -> Iterator[float]:
     """Divisors that are exact to 12 digits: a decimal one, then a multiple of the smallest size."""
     largest = float(sizes.max())
     exponent = math.floor(math.log10(largest)) - 11

@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Floats
 from gibbsga.compiled.jit import inline, kernel
-from gibbsga.physics.curve import Curve, Floats, interpolate
+from gibbsga.physics.curve import Curve, interpolate
 
 # A step moves β by at most this fraction of |β| + 1/(4E). The error goes as its square.
 _LONGEST_STEP = 0.005

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 from scipy.optimize import elementwise
 
+from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
-from gibbsga.physics.curve import Curve, Floats, beta_nodes, bounded_curve
+from gibbsga.physics.curve import Curve, beta_nodes, bounded_curve
 
 _STEP = 0.25  # the trapezoid rule converges exponentially; with this step, to rounding error
 _NORMAL_NODES = np.arange(-36, 37) * _STEP

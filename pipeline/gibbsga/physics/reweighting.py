@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import special
 
-from gibbsga.physics.curve import Curve, Floats, beta_nodes, bounded_curve, thermal_averages
+from gibbsga.aliases import Floats
+from gibbsga.physics.curve import Curve, beta_nodes, bounded_curve, thermal_averages
 from gibbsga.physics.instance import Instance
 
 _LEVELS = 1024
@@ -19,23 +21,19 @@ class Estimate(NamedTuple):
     beta_max: float
 
 
-def _log_sum_exp(exponents: Floats) -> Floats:
-    largest = exponents.max(axis=-1)
-    return largest + np.log(np.exp(np.maximum(exponents - largest[..., None], -300)).sum(axis=-1))
-
-
 def _density_of_states(ladder: Floats, samples: Floats) -> tuple[Floats, Floats]:
     """Levels and their log weights, from energies of shape (rung, sample)."""
     # Reweighting two neighbouring rungs to their midpoint gives the ratio of their sums Z.
     half_steps = np.diff(ladder)[:, None] / 2
-    ratios = _log_sum_exp(-half_steps * samples[:-1]) - _log_sum_exp(half_steps * samples[1:])
+    ratios = special.logsumexp(-half_steps * samples[:-1], axis=1)
+    ratios -= special.logsumexp(half_steps * samples[1:], axis=1)
     log_z = np.concatenate([[0.0], np.cumsum(ratios)])
     # Groups of equal count are narrow wherever the ladder has put its effort.
     ordered = np.sort(samples, axis=None)
     edges = np.unique(np.linspace(0, len(ordered), _LEVELS + 1).astype(np.int64))
     counts = np.diff(edges)
     levels = np.add.reduceat(ordered, edges[:-1]) / counts
-    return levels, np.log(counts) - _log_sum_exp(-np.outer(levels, ladder) - log_z)
+    return levels, np.log(counts) - special.logsumexp(-np.outer(levels, ladder) - log_z, axis=1)
 
 
 def estimate_curve(

@@ -1,22 +1,20 @@
 """What is worked out once for each instance: its ground state and its Gibbs curve."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.seeds import seed_from
 from gibbsga.physics import tabu
-from gibbsga.physics.curve import Curve, Floats
+from gibbsga.physics.curve import Curve
 from gibbsga.physics.enumeration import all_energies, configuration, enumerated_curve
 from gibbsga.physics.instance import Instance
 from gibbsga.physics.reweighting import estimate_curve
 from gibbsga.physics.tempering import Tempering
-
-Checkpoint = Callable[[], None]
 
 # The curve's error in units of E: what tempering aims for, and what counts as disagreement.
 _TARGET_ERROR = 0.001

@@ -6,13 +6,13 @@ Energies are integer energies, and β is per unit of them.
 
 import copy
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
+from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.jit import inline, kernel
 from gibbsga.compiled.lanes import (
@@ -26,7 +26,6 @@ from gibbsga.compiled.lanes import (
     subtract_lanes,
 )
 from gibbsga.compiled.random import draw_index, draw_uniform
-from gibbsga.physics.curve import Floats
 from gibbsga.physics.instance import Instance
 
 Integers = NDArray[np.int64]
@@ -59,7 +58,7 @@ class Tempering:
     def __init__(self, instance: Instance, ladder: Floats, repeats: int, seed: int) -> None:
         lanes = repeats * len(ladder)
         blocks = -(-lanes // WORD)
-        self.instance, self.ladder, self._random = instance, ladder, seed
+        self.instance, self.ladder, self._random, self._swept = instance, ladder, seed, 0
         self.cycles = instance.size.sweep_cycles(lanes)
         aligned_fields = (instance.matrix.sum(axis=1) + instance.fields).astype(np.int32)
         self._graph = _Graph(*instance.adjacency, aligned_fields, _logistic_noise())
@@ -82,7 +81,7 @@ class Tempering:
     def best_spins(self) -> Spins:
         return self._state.best_spins
 
-    def sample(self, sweeps: int, checkpoint: Callable[[], None]) -> Integers:
+    def sample(self, sweeps: int, checkpoint: Checkpoint) -> Integers:
         """Make about so many sweeps, and return energies of shape (repeat, rung, sample)."""
         stride = -(-sweeps // _MOST_SAMPLES)
         wanted, at_once = sweeps // stride, math.ceil(_CYCLES_BETWEEN_CHECKS / self.cycles / stride)
@@ -115,7 +114,9 @@ class Tempering:
 
     def _sweep(self, state: _State, ladder: Floats, samples: int, stride: int) -> Integers:
         energies = np.empty((*state.lanes.shape, samples), np.int64)
-        self._random = _temper(self._graph, state, ladder, stride, energies, self._random)
+        arguments = ladder, self._swept, stride, energies
+        self._random = _temper(self._graph, state, *arguments, self._random)
+        self._swept += samples * stride
         return energies
 
 
@@ -131,7 +132,13 @@ def _logistic_noise() -> NDArray[np.float32]:
 
 @kernel
 def _temper(
-    graph: _Graph, state: _State, ladder: Floats, stride: int, samples: Integers, random: int
+    graph: _Graph,
+    state: _State,
+    ladder: Floats,
+    swept: int,
+    stride: int,
+    samples: Integers,
+    random: int,
 ) -> int:
     repeats, rungs, count = samples.shape
     for sweep in range(count * stride):
@@ -147,7 +154,7 @@ def _temper(
                 samples[repeat, rung, sample] = state.energies[lanes[rung]]
                 _keep_if_best(state, repeat, lanes[rung])
             # Even and odd pairs in turn carry a replica along the ladder faster than chance does.
-            for rung in range(sweep & 1, rungs - 1, 2):
+            for rung in range((swept + sweep) & 1, rungs - 1, 2):
                 gap = state.energies[lanes[rung + 1]] - state.energies[lanes[rung]]
                 random, uniform = draw_uniform(random)
                 if uniform < math.exp((ladder[rung + 1] - ladder[rung]) * gap):

@@ -12,7 +12,7 @@ import xarray as xr
 
 from gibbsga import schema
 from gibbsga.store import layout
-from gibbsga.store.chunks import sync
+from gibbsga.store.durable import sync
 from gibbsga.store.instances import InstanceStore
 from gibbsga.store.runs import RunStore
 from gibbsga.sweep.changes import positions

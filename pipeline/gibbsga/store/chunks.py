@@ -1,7 +1,6 @@
 """Zarr arrays whose chunks are checksummed, written durably, and checked one by one."""
 
 import itertools
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
 from gibbsga.schema import Variable
+from gibbsga.store.durable import sync
 
 Region = tuple[slice, ...]
 
@@ -41,16 +41,6 @@ def create_array(
         dimension_names=tuple(sizes),
         attributes=dict(attributes),
     )
-
-
-def sync(path: Path) -> None:
-    """Flush a file, or a folder's entries, to disk. Zarr renames atomically, but never syncs."""
-    if os.name == "posix":
-        descriptor = os.open(path, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 class Chunks:

@@ -10,6 +10,7 @@ from gibbsga.errors import InputError
 from gibbsga.schema import ANNEAL_VARIABLES, RUN_VARIABLES
 from gibbsga.store.building import committed, settle
 from gibbsga.store.runs import RunStore, read_attributes
+from gibbsga.sweep.changes import same_runs
 
 RUNS = "runs.zarr"
 SUMMARY = "summary.zarr"
@@ -30,9 +31,17 @@ def open_runs(folder: Path) -> RunStore:
     return store
 
 
-def annealings(folder: Path) -> list[RunStore]:
-    paths = [*folder.glob("anneal.zarr"), *sorted(folder.glob("anneal-beta*-xi*.zarr"))]
-    return [RunStore(path, ANNEAL_VARIABLES) for path in paths]
+def annealing_paths(folder: Path) -> list[Path]:
+    return [*folder.glob("anneal.zarr"), *sorted(folder.glob("anneal-beta*-xi*.zarr"))]
+
+
+def find_annealing(path: Path, runs: RunStore) -> RunStore | None:
+    """The store at `path`, if it can be read and belongs to the runs as they are now."""
+    try:
+        store = RunStore(path, ANNEAL_VARIABLES)
+    except InputError:
+        return None
+    return store if same_runs(store.sweep, runs.sweep) else None
 
 
 def check_ownership(folder: Path, purpose: str) -> None:
@@ -71,10 +80,3 @@ def claimed(folder: Path, purpose: str = "run") -> Iterator[None]:
         _marker(folder, purpose).touch()
         settle(folder / RUNS)
         yield
-
-
-def write_text(path: Path, text: str) -> None:
-    """Replace a file in one step, so that a kill or a full disk never leaves half a table."""
-    unfinished = path.with_name(f".{path.name}.partial")
-    unfinished.write_text(text, encoding="utf-8")
-    unfinished.replace(path)

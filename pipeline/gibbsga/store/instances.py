@@ -49,7 +49,8 @@ class InstanceStore:
     def offer(self, index: Index, energy: float, spins: str) -> None:
         """Keep a run's best configuration if it beats the search's, whichever run comes first."""
         known = self.read(index)
-        if (energy, spins) < (known["best_energy"], known[schema.BEST_SPINS]):
+        # Also when equal: an interrupted flush may have kept these two, but not what follows.
+        if (energy, spins) <= (known["best_energy"], known[schema.BEST_SPINS]):
             self.write(index, {"best_energy": energy, schema.BEST_SPINS: spins})
 
     def flush(self) -> None:

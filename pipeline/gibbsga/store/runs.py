@@ -11,10 +11,12 @@ import xarray as xr
 import zarr
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
 from gibbsga.schema import Variable
 from gibbsga.store import layout
 from gibbsga.store.chunks import Chunks, Region
+from gibbsga.store.durable import write_text
 from gibbsga.sweep.definition import Sweep
 from gibbsga.version import FORMAT_VERSION
 
@@ -24,7 +26,7 @@ class Block:
     """One chunk of every run variable, in memory."""
 
     region: Region
-    values: NDArray[np.float64]  # (variable, *runs, generation)
+    values: Floats  # (variable, *runs, generation)
     done: NDArray[np.bool_]
 
 
@@ -100,6 +102,7 @@ class RunStore:
         """Add this process's versions to the provenance, unless they are there already."""
         versions = json.loads(self.attributes["versions"])
         if layout.current_versions() not in versions:
-            self.attributes["versions"] = json.dumps([*versions, layout.current_versions()])
-            self._root.update_attributes(self.attributes)
-            layout.consolidate(self.path)
+            # Zarr would rewrite the root's metadata, on which all depends, without syncing it.
+            root = json.loads((self.path / "zarr.json").read_bytes())
+            root["attributes"]["versions"] = json.dumps([*versions, layout.current_versions()])
+            write_text(self.path / "zarr.json", json.dumps(root))

@@ -37,6 +37,10 @@ def merge(stored: Sweep, asked: Sweep, source: str) -> Sweep:
     return stored.model_copy(update={"models": models})
 
 
+def same_runs(first: Sweep, second: Sweep) -> bool:
+    return first.axes == second.axes and all(old == new for _, old, new in _meanings(first, second))
+
+
 def _regrounded(stored: Sweep, asked: Sweep, name: str) -> bool:
     model = stored.models[name]
     return asked.models.get(name, model).ground_energy != model.ground_energy

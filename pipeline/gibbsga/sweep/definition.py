@@ -140,6 +140,13 @@ class Sweep(Outline):
     def model(self, index: int) -> Model:
         return self.models[self.axes["model"][index]]
 
+    def only(self, index: int) -> Self:
+        """The sweep of one of the models, which is all that a task needs."""
+        keys = {key: getattr(self, key) for key in type(self).model_fields}
+        return self.model_construct(
+            None, **keys | {"models": {self.axes["model"][index]: self.model(index)}}
+        )
+
     def setting(self, position: Iterable[int]) -> Setting:
         """The setting at the given index along each swept dimension."""
         chosen = {key: self.axes[key][at] for key, at in zip(self.swept, position, strict=True)}

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gibbsga.errors import InputError
 from gibbsga.files.settings import check, read_toml
 from gibbsga.schema import ALWAYS_SWEPT, SETTING_KEYS
@@ -78,7 +80,7 @@ def _models_under(
             )
         path = os.fspath(keys["path"]) if isinstance(keys.get("path"), os.PathLike) else None
         reference = check(FileReference, {**table, "path": path} if path else table, source, within)
-        yield name, _read_file(reference, folder, f"{source}: {within}.path")
+        yield name, _read_file(reference, folder, f"{source}: {within}")
     elif is_list(keys.get("n")):
         sizes = list(keys["n"])
         if not sizes:
@@ -98,5 +100,16 @@ def _read_file(reference: FileReference, folder: Path, key: str) -> FileModel:
     try:
         instance = read_instance(path, reference.format, reference.energy_scale)
     except InputError as error:
-        raise InputError(f"{key}: {error}") from None
+        raise InputError(f"{key}.path: {error}") from None
+    bound = instance.total(
+        -sum(np.abs(part).sum(dtype=np.int64) for part in (instance.weights, instance.fields))
+    )
+    if (
+        reference.ground_energy is not None
+        and reference.ground_energy < bound - instance.rounding - 1e-9 * abs(bound)
+    ):
+        raise InputError(
+            f"{key}.ground_energy = {reference.ground_energy:g} is impossible, as every bond "
+            f"satisfied gives {bound:g}; give the total energy"
+        )
     return FileModel.holding(reference, instance)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from numpy.typing import NDArray
 
+from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
 from gibbsga.ga.costs import generation_cycles
 from gibbsga.ga.setting import Setting
@@ -22,7 +22,7 @@ _DRIVER_BASE = 400e6  # bytes: the libraries and the chunks in hand
 _CURVE_BYTES = 24_600
 
 
-def run_seconds(sweep: Sweep, annealing: bool = False) -> NDArray[np.float64]:
+def run_seconds(sweep: Sweep, annealing: bool = False) -> Floats:
     """The CPU time of one run, for each model and setting."""
 
     def cycles(model: Model, setting: Setting) -> float:
@@ -34,6 +34,11 @@ def run_seconds(sweep: Sweep, annealing: bool = False) -> NDArray[np.float64]:
     table = [[cycles(model, setting) for setting in settings] for model in sweep.models.values()]
     seconds = np.reshape(table, sweep.shape[:-2]) * sweep.generations / _CYCLES_PER_SECOND
     return seconds + _RUN_OVERHEAD
+
+
+def setup_seconds(model: Model) -> float:
+    """The CPU time of building one instance, and a chain's curve."""
+    return 2e-4 + model.size.edges * (4e-6 if model.size.is_chain else 2e-7)
 
 
 def survey_seconds(model: Model) -> float:

@@ -1,0 +1,11 @@
+"""Type aliases that all layers share."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+# Long computations call this often. It raises when their result is no longer wanted.
+Checkpoint = Callable[[], None]
