@@ -81,6 +81,12 @@ def test_the_mean_curve_approaches_parisis_from_above():
     assert (gaps[-1] < 0.06).all()
 
 
+def test_joining_domains_solves_a_chain_far_too_long_for_any_one_replica():
+    instance = generate_instance("chain", (1000,), couplings="bimodal", j0=0.5)
+    found = search(instance, with_curve=False)
+    assert found.energy == instance.integer_energy(found.spins) == -np.abs(instance.weights).sum()
+
+
 def test_too_little_effort_is_reported_as_disagreement():
     assert not search(generate_instance("lattice", (30, 30)), True, effort=0.001).agreed
 

@@ -11,6 +11,7 @@ from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.seeds import seed_from
 from gibbsga.physics import tabu
 from gibbsga.physics.curve import Curve
+from gibbsga.physics.domains import adopt_domains
 from gibbsga.physics.enumeration import all_energies, configuration, enumerated_curve
 from gibbsga.physics.instance import Instance
 from gibbsga.physics.reweighting import estimate_curve
@@ -77,9 +78,11 @@ def search(
     while True:
         before = replicas.best_energies.copy()
         samples = replicas.sample(sweeps // thinning, checkpoint)
-        replicas.quench()
+        minima = replicas.quenched()
         if walker and not settled:
             _walk_from_replicas(walker, replicas, sweeps, checkpoint)
+        elif not settled:
+            _join_minima(minima, replicas, checkpoint)
         lowest = int(replicas.best_energies.min())
         settled = sweeps > _FIRST_SWEEPS and bool((before == lowest).all())
         if with_curve:
@@ -108,6 +111,17 @@ def _walk_from_replicas(
             start = replicas.spins(repeat, -1 - walk % len(replicas.ladder))
             seed = seed_from("tabu", instance.checksum, sweeps, repeat, walk)
             replicas.offer(repeat, *walker.descend(start, steps, seed))
+
+
+def _join_minima(minima: Tempering, replicas: Tempering, checkpoint: Checkpoint) -> None:
+    """Improve each repeat's best with what the colder half of its own replicas has found."""
+    instance, rungs = replicas.instance, len(replicas.ladder)
+    for repeat, spins in enumerate(replicas.best_spins):
+        for rung in range(rungs // 2, rungs):
+            checkpoint()
+            other = minima.spins(repeat, rung)
+            spins = adopt_domains(instance, adopt_domains(instance, spins, other), -other)
+        replicas.offer(repeat, int(instance.integer_energy(spins)), spins)
 
 
 def _design_ladder(instance: Instance, checkpoint: Checkpoint) -> Floats:

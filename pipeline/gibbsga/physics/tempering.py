@@ -93,11 +93,14 @@ class Tempering:
             )
         return np.concatenate(parts, axis=-1)
 
-    def quench(self) -> None:
-        """Let a copy of every replica fall to a local minimum, in case that is a new best."""
-        copied = copy.deepcopy(self._state)
-        copied = copied._replace(best_energies=self.best_energies, best_spins=self.best_spins)
-        self._sweep(copied, np.full_like(self.ladder, 100.0), 1, _QUENCH_SWEEPS)
+    def quenched(self) -> "Tempering":
+        """A copy whose replicas have fallen to local minima. Any new best counts here too."""
+        twin = copy.copy(self)
+        twin._state = copy.deepcopy(self._state)._replace(
+            best_energies=self.best_energies, best_spins=self.best_spins
+        )
+        self._sweep(twin._state, np.full_like(self.ladder, 100.0), 1, _QUENCH_SWEEPS)
+        return twin
 
     def spins(self, repeat: int, rung: int) -> Spins:
         block, bit = divmod(self._state.lanes[repeat, rung], WORD)
