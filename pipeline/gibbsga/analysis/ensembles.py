@@ -134,12 +134,12 @@ def _per_run(runs: xr.Dataset, name: str, default: Any = None) -> NDArray[Any]:
 
 def _blocks(runs: xr.Dataset, settings: list[str]) -> Iterator[tuple[slice, ...]]:
     """Boxes of settings that follow the store's chunks, and whose sums are small."""
-    chunks = runs["energy_mean"].variable.chunksizes
+    chunks = runs["energy_mean"].encoding.get("preferred_chunks", {})
     room = _RUNS_AT_ONCE // min(runs.sizes["disorder"] * runs.sizes["seed"], _MOST_SAMPLES)
     per_axis = []
     for name in reversed(settings):
         length = runs.sizes[name]
-        step = max(min(max(chunks.get(name, [length])), room), 1)
+        step = max(min(chunks.get(name, length), length, room), 1)
         room //= step
         per_axis.append([slice(start, start + step) for start in range(0, length, step)])
     return itertools.product(*reversed(per_axis))

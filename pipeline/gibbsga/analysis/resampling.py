@@ -55,11 +55,11 @@ class Bootstrap:
     def interval(self, rows: Floats) -> tuple[Any, Any, Any]:
         """A statistic with its lower and upper bound, from its value in each row of `means`."""
         estimate, usable = rows[0], np.isfinite(rows[1:])
-        values, count = np.where(usable, rows[1:], 0), np.maximum(usable.sum(axis=0), 1)
-        squares = np.square((values - values.sum(axis=0) / count) * usable).sum(axis=0)
-        margin = np.where(
-            count >= _USABLE * len(usable), self._width * np.sqrt(squares / count), np.nan
-        )
+        # Sums over the resamples are products with a row of ones, which BLAS does quickest.
+        ones, origin = np.ones(len(usable)), np.where(np.isfinite(estimate), estimate, 0)
+        shifts, count = np.where(usable, rows[1:] - origin, 0), np.maximum(ones @ usable, 1)
+        variance = np.maximum(ones @ shifts**2 / count - (ones @ shifts / count) ** 2, 0)
+        margin = np.where(count >= _USABLE * len(usable), self._width * np.sqrt(variance), np.nan)
         return estimate, estimate - margin, estimate + margin
 
     def skewed_interval(self, rows: Floats) -> tuple[float, float, float]:

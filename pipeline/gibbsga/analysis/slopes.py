@@ -21,12 +21,10 @@ class LogLog:
 
     def slope(self, window: Mask) -> Floats:
         """NaN for a row with under two points in its window, or one that has no logarithm."""
-        x, inside = self._x, np.broadcast_to(window, self._y.shape).astype(np.float64)
+        x, inside = self._x, window.astype(np.float64)
         moments = np.stack([np.ones_like(x), x, x * x], axis=1)
-        (count, sum_x, sum_xx), (sum_y, sum_xy, _) = (
-            (inside @ moments).T,
-            (inside * self._y @ moments).T,
-        )
+        count, sum_x, sum_xx = (inside @ moments).T
+        sum_y, sum_xy, _ = (inside * self._y @ moments).T
         fits = (count >= 2) & ~(self._unusable & window).any(axis=1)
         spread = np.where(fits, count * sum_xx - sum_x**2, np.nan)
         return (count * sum_xy - sum_x * sum_y) / spread

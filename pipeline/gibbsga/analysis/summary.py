@@ -78,6 +78,9 @@ def reduce(runs: xr.Dataset, window: Window | None = None, partial: bool = False
         for name, blank in blanks.items()
     }
     arrays = curves | columns
+    # Having freed one large block, glibc stops returning the resamples' temporaries to the system
+    # after every step, which took half of the time.
+    np.empty(30_000_000, np.uint8)
     for ensemble in ensembles(runs, partial):
         if ensemble.bootstrap:
             for name, value in _summarise(

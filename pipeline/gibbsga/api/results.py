@@ -42,7 +42,7 @@ def reading(folder: Path) -> Iterator[RunStore]:
 def write_tables(
     folder: Path, store: RunStore, window: Window | None = None, partial: bool = False
 ) -> xr.Dataset:
-    summary = reduce(store.dataset(), window, partial)
+    summary = reduce(store.plain_dataset(), window, partial)
     write_summary_files(folder, summary)
     return summary
 

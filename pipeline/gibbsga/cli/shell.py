@@ -1,5 +1,6 @@
 """How a command ends: one message and an exit status, never a traceback for an ordinary mistake."""
 
+import gc
 import io
 import logging
 import signal
@@ -34,6 +35,7 @@ class Commands(click.Group):
             sys.stdout.reconfigure(
                 errors="replace"
             )  # a terminal without Greek is no reason to fail
+        gc.set_threshold(100_000)  # importing and drawing make many objects, and little garbage
         # A batch system's walltime sends SIGTERM, which deserves the same care as Ctrl-C.
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
         signal.signal(signal.SIGINT, signal.default_int_handler)

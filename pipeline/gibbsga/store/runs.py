@@ -65,6 +65,10 @@ class RunStore:
     def dataset(self) -> xr.Dataset:
         return xr.open_zarr(self.path)
 
+    def plain_dataset(self) -> xr.Dataset:
+        """As lazy as `dataset`, for a reader that takes its own blocks and can do without Dask."""
+        return xr.open_zarr(self.path, chunks=None)
+
     def blank_block(self, region: Region) -> Block:
         shape = tuple(part.stop - part.start for part in region)
         generations = next(iter(self.variables.values())).array.shape[-1]

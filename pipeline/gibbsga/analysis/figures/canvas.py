@@ -75,7 +75,7 @@ def _short_number(value: float, _: Any = None) -> str:
     )
 
 
-def tidy_log_axis(axis: Axis) -> None:
+def _tidy_log_axis(axis: Axis) -> None:
     """Few ticks, in plain text. Ticks are most of what a panel costs to draw."""
     low, high = axis.get_view_interval()
     steps = (1.0,) if high > 500 * low else (1.0, 2.0, 5.0)
@@ -105,7 +105,10 @@ class Canvas:
             left = _LEFT + column * (panel[0] + gap[0])
             bottom = height - _TOP - panel[1] - row * (panel[1] + gap[1])
             box = left / width, bottom / height, panel[0] / width, panel[1] / height
-            self.panels.append(self.figure.add_axes(box))
+            axes = self.figure.add_axes(box)
+            axes.xaxis.set_label_coords(0.5, -0.3 / panel[1])
+            axes.yaxis.set_label_coords(-0.55 / panel[0], 0.5)
+            self.panels.append(axes)
         self.figure.text(0.15 / width, 1 - 0.25 / height, title, size=11, weight="bold")
 
     def legend(self, entries: dict[str, Style]) -> None:
@@ -126,7 +129,12 @@ class Canvas:
         for panel in self.panels:
             for axis in (panel.xaxis, panel.yaxis):
                 if axis.get_scale() == "log":
-                    tidy_log_axis(axis)
+                    _tidy_log_axis(axis)
+                # Matplotlib would also build the ticks that fall just outside.
+                low, high = axis.get_view_interval()
+                if not isinstance(axis.get_major_locator(), ticker.FixedLocator):
+                    inside = [tick for tick in axis.get_majorticklocs() if low <= tick <= high]
+                    axis.set_major_locator(ticker.FixedLocator(inside))
         text = io.StringIO()
         self.figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
         return Drawing(name, self.title, text.getvalue())
