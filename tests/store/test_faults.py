@@ -103,10 +103,9 @@ def test_a_write_that_the_system_refuses(finished, tmp_path):
         resource.setrlimit(resource.RLIMIT_FSIZE, (6000, 6000))
 
     folder, path = tmp_path / "results", write_toml(tmp_path / "sweep.toml", small_sweep())
-    driver = start(
-        "run", path, "--out", shutil.copytree(finished, folder), preexec_fn=limit_file_size
-    )
+    shutil.copytree(finished, folder)
     (folder / "runs.zarr" / "beta" / "c.0.0.0.0.0.0.0").unlink()
+    driver = start("run", path, "--out", folder, preexec_fn=limit_file_size)
     errors = driver.communicate()[1]
     assert driver.returncode == 1
     assert "File too large" in errors
