@@ -190,6 +190,12 @@ def test_job_scripts(tmp_path, system, directive):
     assert not (tmp_path / "out").exists()
 
 
+def test_keys_go_to_the_users_shared_temp_directory(tmp_path):
+    files = ROOT / "sweeps" / "quick.toml", "--cluster", ROOT / "sweeps" / "slurm.toml"
+    with dask.config.set({"jobqueue.slurm.shared-temp-directory": "/scratch/me"}):
+        assert "--tls-key /scratch/me/.tls-" in cli("plan", *files, "--out", tmp_path).stdout
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -2,9 +2,11 @@
 
 import importlib
 import inspect
+import os
 import shlex
 import signal
 import sys
+import uuid
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -59,6 +61,9 @@ class JobTemplate:
         logs = self.option("log_directory") or results / "jobs"
         self.logs = Path(logs).expanduser().absolute()
         self.keys = results.absolute() / ".tls"
+        if shared := self.option("shared_temp_directory"):
+            owner = uuid.uuid5(uuid.NAMESPACE_URL, str(self.keys))  # one name for each folder
+            self.keys = Path(os.path.expandvars(shared)).expanduser().absolute() / f".tls-{owner}"
         self.script()
 
     def option(self, key: str) -> Any:
