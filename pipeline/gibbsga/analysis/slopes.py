@@ -15,7 +15,7 @@ class LogLog:
     """Curves of shape (row, generation), at generations from 1 on."""
 
     def __init__(self, generations: Floats, curves: Floats) -> None:
-        self.curves, self._x = curves, np.log(generations)
+        self._x = np.log(generations)
         self._unusable = ~((curves > 0) & (curves < np.inf))
         self._y = np.log(np.where(self._unusable, 1, curves))
 

@@ -11,6 +11,7 @@ from gibbsga.errors import InputError
 from gibbsga.execution import tasks
 from gibbsga.files.logs import place
 from gibbsga.physics.curve import Curve
+from gibbsga.schema import INSTANCE_VARIABLES
 from gibbsga.sweep.reading import read_model
 
 _log = logging.getLogger("gibbsga")
@@ -39,7 +40,7 @@ def instance_gauge(path: Any, keys: Mapping[str, Any]) -> Gauge:
     model = read_model({"kind": "file", "path": path, **keys}, "learn")
     [record] = tasks.survey_instances(model, 0, [0], lambda: None)
     instance = model.instance(0, 0)
-    variables = {name: record[name] for name in ("ground_exact", "search_agreed", "curve_beta_max")}
+    variables = {name: record[name] for name in record.keys() & INSTANCE_VARIABLES}
     variables |= model.ground(record["best_energy"], record["ground_exact"])
     ground = variables["ground_energy"]
     hint = "; if the log is right, give the true --ground-energy" * (not record["ground_exact"])

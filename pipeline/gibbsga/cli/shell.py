@@ -32,9 +32,8 @@ class Commands(click.Group):
         logging.getLogger("gibbsga").handlers = [_Notices()]
         logging.getLogger("matplotlib").setLevel(logging.ERROR)
         if isinstance(sys.stdout, io.TextIOWrapper):
-            sys.stdout.reconfigure(
-                errors="replace"
-            )  # a terminal without Greek is no reason to fail
+            # A terminal without Greek is no reason to fail.
+            sys.stdout.reconfigure(errors="replace")
         gc.set_threshold(100_000)  # importing and drawing make many objects, and little garbage
         # A batch system's walltime sends SIGTERM, which deserves the same care as Ctrl-C.
         signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))

@@ -33,13 +33,13 @@ class Reminder:
     def __init__(self) -> None:
         self._subject, self._since, self._reported = "", 0.0, False
 
-    def __call__(self, subject: str, detail: str = "") -> None:
+    def __call__(self, subject: str) -> None:
         if subject != self._subject:
             self._subject, self._since, self._reported = subject, time.monotonic(), False
         if subject and time.monotonic() - self._since > (
             _REMINDER_SECONDS if self._reported else 3
         ):
-            _log.warning("%s%s", subject, detail)
+            _log.warning("%s", subject)
             self._since, self._reported = time.monotonic(), True
 
 

@@ -1,4 +1,4 @@
-"""Filling a store: cutting what is missing into batches of equal cost, and saving the results."""
+"""Filling a store: cutting what is missing into batches by cost, and saving the results."""
 
 import contextlib
 import signal

@@ -77,7 +77,7 @@ class JobTemplate:
             options.setdefault("interface", self.option("interface"))
         return options
 
-    def job(self, address: str, name: str, logs: Path | None) -> Any:
+    def job(self, address: str, name: str, logs: Path) -> Any:
         """One process with a thread for each core, so that a job's end is its worker's end."""
         arguments = ["--no-dashboard", "--dashboard-address", LOOPBACK]
         if self.file.tls:
@@ -87,7 +87,7 @@ class JobTemplate:
         options = self._options | {
             "python": self.option("python") or shlex.quote(sys.executable),
             "worker_extra_args": [*arguments, *own],
-            "log_directory": logs and str(logs),
+            "log_directory": str(logs),
         }
         return self._job_class(address, name=name, processes=1, nanny=False, **options)
 

@@ -5,7 +5,7 @@ import io
 import numbers
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -59,7 +59,7 @@ def tables_in(
             yield from tables_in(run, columns, generations, decimal, f"run {number}")
 
 
-def _read_log(path: Path, columns: Columns, decimal: str = ".") -> pd.DataFrame:
+def _read_log(path: Path, columns: Columns, decimal: str) -> pd.DataFrame:
     """The table under the first line that names the wanted column, indexed by line."""
     text = read_text(path, most_megabytes=500)
     name = re.escape(columns.value.strip())
@@ -139,7 +139,7 @@ def place(faulty: pd.Series, source: str) -> str:
 
 
 def _find(
-    table: pd.DataFrame, names: "list[str] | tuple[str, ...]", source: str, required: bool = True
+    table: pd.DataFrame, names: Sequence[str], source: str, required: bool = True
 ) -> str | None:
     for name in names:
         matches = [
