@@ -4,15 +4,9 @@ import numpy as np
 import xarray as xr
 
 from gibbsga.analysis.ensembles import ensembles, setting_coordinates, setting_dimensions
+from gibbsga.analysis.summary import with_bounds
 
-COLUMNS = (
-    "beta",
-    *(
-        name + suffix
-        for name in ("residual_ga", "residual_annealing", "difference")
-        for suffix in ("", "_low", "_high")
-    ),
-)
+COLUMNS = ("beta", *with_bounds("residual_ga", "residual_annealing", "difference"))
 
 
 def compare(runs: xr.Dataset, annealed: xr.Dataset) -> xr.Dataset:

@@ -22,25 +22,25 @@ from gibbsga.analysis.slopes import LogLog
 from gibbsga.errors import InputError
 
 
-def _with_bounds(*names: str) -> tuple[str, ...]:
+def with_bounds(*names: str) -> tuple[str, ...]:
     return tuple(name + suffix for name in names for suffix in ("", "_low", "_high"))
 
 
 # `residual` is a column, at the last generation, so its curve has another name.
 CURVES = (
-    *_with_bounds("beta", "beta_matched", "temperature", "local_exponent"),
-    *_with_bounds("residual_curve", "residual_best_curve", "variance_ratio", "diversity"),
+    *with_bounds("beta", "beta_matched", "temperature", "local_exponent"),
+    *with_bounds("residual_curve", "residual_best_curve", "variance_ratio", "diversity"),
 )
 XI_COLUMNS = (
-    *_with_bounds("xi"),
+    *with_bounds("xi"),
     *("t_min", "t_max", "verdict", "xi_first_half", "xi_second_half", "xi_tail"),
-    *_with_bounds("xi_matched"),
+    *with_bounds("xi_matched"),
     *("plateau", "temperature_final", "disorders", "runs", "resampled", "xi_note"),
 )
 RESIDUAL_COLUMNS = (
-    *_with_bounds("residual"),
+    *with_bounds("residual"),
     "residual_best",
-    *_with_bounds("residual_exponent"),
+    *with_bounds("residual_exponent"),
     *("residual_t_min", "residual_t_max", "ground", "disorders", "runs", "resampled"),
     "residual_note",
 )
@@ -133,7 +133,7 @@ def _summarise(
         curve = f"{name}_curve" if name.startswith("residual") else name
         mean, low, high = bootstrap.interval(rows)
         low = low if name in ("beta", "beta_matched", "local_exponent") else np.maximum(low, 0)
-        found |= dict(zip(_with_bounds(curve), (mean, low, high), strict=True))
+        found |= dict(zip(with_bounds(curve), (mean, low, high), strict=True))
     with np.errstate(divide="ignore"):  # β = 0 is an infinite temperature
         found["temperature"] = 1 / found["beta"]
         one_sign = ~(found["beta_low"] * found["beta_high"] <= 0)
@@ -142,7 +142,7 @@ def _summarise(
 
     cooling, cooling_notes = fit_cooling(t, beta, matched, bootstrap, window)
     decay, decay_notes = fit_decay(t, residual, bootstrap)
-    finals = zip(_with_bounds("residual"), _with_bounds("residual_curve"), strict=True)
+    finals = zip(with_bounds("residual"), with_bounds("residual_curve"), strict=True)
     found |= cooling | decay | {column: found[curve][-1] for column, curve in finals}
     found["residual_best"] = found.get("residual_best_curve", [math.nan])[-1]
     found["temperature_final"] = found["temperature"][-1]
