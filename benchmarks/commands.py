@@ -18,7 +18,7 @@ import psutil
 import gibbsga
 import peers
 from gibbsga.execution import tasks
-from gibbsga.files.instances import read_instance
+from gibbsga.files.problems import read_instance
 from gibbsga.sweep.reading import read_sweep
 
 SWEEPS = Path(__file__).resolve().parent.parent / "sweeps"

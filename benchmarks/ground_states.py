@@ -6,8 +6,8 @@ import dimod
 import numpy as np
 from dwave.samplers import TabuSampler
 
-from gibbsga.physics.models import generate_instance
-from gibbsga.physics.survey import survey
+from gibbsga.models.generators import generate_instance
+from gibbsga.thermometer.survey import survey
 
 
 def timed(function, *arguments, **options):

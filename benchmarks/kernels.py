@@ -12,12 +12,12 @@ import numpy as np
 
 import peers
 from gibbsga.execution.tasks import run_variables
-from gibbsga.ga.engine import Engine
-from gibbsga.ga.setting import Setting
 from gibbsga.generations import recorded_generations
-from gibbsga.physics.learner import Learner
-from gibbsga.physics.limits import limit_curve
-from gibbsga.physics.models import generate_instance
+from gibbsga.models.generators import generate_instance
+from gibbsga.optimisers.ga.engine import Engine
+from gibbsga.optimisers.ga.setting import Setting
+from gibbsga.thermometer.learner import Learner
+from gibbsga.thermometer.limits import limit_curve
 
 GENERATIONS = 10_000
 CHAIN, SK = {"kind": "chain", "n": 2000}, {"kind": "sk", "n": 500}

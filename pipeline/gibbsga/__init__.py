@@ -8,11 +8,11 @@ from gibbsga.version import __version__
 
 if TYPE_CHECKING:
     from gibbsga.analysis.summary import reduce
-    from gibbsga.api.instances import best_spins, couplings, fields
+    from gibbsga.api.couplings import best_spins, couplings, fields
     from gibbsga.api.logs import learn
     from gibbsga.api.single import holland, simulate
     from gibbsga.api.sweeps import run
-    from gibbsga.physics.limits import internal_energy
+    from gibbsga.thermometer.limits import internal_energy
 
 __all__ = [
     "InputError",
@@ -31,11 +31,11 @@ __all__ = [
 
 # Imported on first use, so that the command line starts at once.
 _HOMES = {
-    "best_spins": "api.instances",
-    "couplings": "api.instances",
-    "fields": "api.instances",
+    "best_spins": "api.couplings",
+    "couplings": "api.couplings",
+    "fields": "api.couplings",
     "holland": "api.single",
-    "internal_energy": "physics.limits",
+    "internal_energy": "thermometer.limits",
     "learn": "api.logs",
     "reduce": "analysis.summary",
     "run": "api.sweeps",

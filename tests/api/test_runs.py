@@ -9,9 +9,9 @@ import xarray as xr
 
 import gibbsga
 from gibbsga.execution import tasks
-from gibbsga.physics.survey import Survey
 from gibbsga.schema import RUN_VARIABLES
 from gibbsga.store.chunks import Chunks
+from gibbsga.thermometer.survey import Survey
 from support import cli, small_sweep, stored, write_toml
 
 SETTING = {"sigma": 3, "p_c": 0.5, "p_m": 0.02}

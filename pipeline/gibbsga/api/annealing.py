@@ -13,11 +13,11 @@ from gibbsga.errors import InputError
 from gibbsga.execution import tasks
 from gibbsga.execution.driver import Driver
 from gibbsga.execution.placement import Placement, Progress
-from gibbsga.physics.annealing import LearnedSchedule, PowerSchedule, Schedule
+from gibbsga.optimisers.annealing import LearnedSchedule, PowerSchedule, Schedule
 from gibbsga.store import folder as folders
 from gibbsga.store.building import build_annealing, settle
 from gibbsga.store.damage import repair
-from gibbsga.store.instances import InstanceStore
+from gibbsga.store.records import InstanceStore
 from gibbsga.store.runs import RunStore
 from gibbsga.sweep import resources
 from gibbsga.sweep.definition import Sweep

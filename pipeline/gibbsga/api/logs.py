@@ -17,16 +17,16 @@ from gibbsga.analysis.cooling import Window
 from gibbsga.analysis.slopes import FEWEST_POINTS
 from gibbsga.analysis.summary import CURVES, reduce
 from gibbsga.api import results
-from gibbsga.api.gauges import Gauge, as_energies, instance_gauge, limit_gauge
+from gibbsga.api.references import Reference, as_energies, instance_reference, limit_reference
 from gibbsga.errors import InputError
 from gibbsga.files.logs import Columns, tables_in, tidy_log
-from gibbsga.files.settings import check
+from gibbsga.files.toml import check
 from gibbsga.generations import recorded_generations
-from gibbsga.physics.curve import matched_beta
-from gibbsga.physics.learner import Learner
 from gibbsga.store import folder as folders
 from gibbsga.store.durable import write_text
 from gibbsga.sweep.definition import Learning
+from gibbsga.thermometer.curve import matched_beta
+from gibbsga.thermometer.learner import Learner
 
 _log = logging.getLogger("gibbsga")
 
@@ -75,16 +75,16 @@ def learn(
         (source, tidy_log(table, columns, source))
         for source, table in tables_in(log, columns, generations, decimal)
     ]
-    gauge = limit_gauge(limit, model) if limit else instance_gauge(instance, model)
+    reference = limit_reference(limit, model) if limit else instance_reference(instance, model)
     histories = [
         history
         for source, tidy in logs
         for history in _histories(
-            as_energies(tidy, source, quantity, per_spin, gauge), counted_from, source
+            as_energies(tidy, source, quantity, per_spin, reference), counted_from, source
         )
     ]
     name = limit or Path(str(instance)).name
-    summary = reduce(_as_runs(histories, gauge, learning).expand_dims(model=[name]), window)
+    summary = reduce(_as_runs(histories, reference, learning).expand_dims(model=[name]), window)
     _discard_interpolated_fits(summary, histories)
     return summary.assign(ground=("model", ["limit"])) if limit else summary
 
@@ -134,7 +134,7 @@ def _histories(log: pd.DataFrame, counted_from: int, source: str) -> Iterator[pd
         yield history
 
 
-def _as_runs(histories: list[pd.Series], gauge: Gauge, learning: Learning) -> xr.Dataset:
+def _as_runs(histories: list[pd.Series], reference: Reference, learning: Learning) -> xr.Dataset:
     """Runs as a sweep stores them, over the generations that all the logs cover."""
     first, last = max(run.index[0] for run in histories), min(run.index[-1] for run in histories)
     if first > last:
@@ -143,8 +143,8 @@ def _as_runs(histories: list[pd.Series], gauge: Gauge, learning: Learning) -> xr
         _log.warning("the runs differ in length; all are cut at generation %d", last)
     recorded = recorded_generations(last)
     recorded = recorded[recorded >= first]
-    learner = Learner(gauge.curve, learning.t0, learning.rate, gauge.energy_scale)
-    random_energy = np.interp(0, gauge.curve.beta, gauge.curve.energy)
+    learner = Learner(reference.curve, learning.t0, learning.rate, reference.energy_scale)
+    random_energy = np.interp(0, reference.curve.beta, reference.curve.energy)
 
     def follow(history: pd.Series) -> tuple[Floats, Floats]:
         if history.index[0] > 0:  # the first population is random, whether it was logged or not
@@ -160,7 +160,7 @@ def _as_runs(histories: list[pd.Series], gauge: Gauge, learning: Learning) -> xr
     curves = {
         "energy_mean": energy,
         "beta": beta,
-        "beta_matched": matched_beta(gauge.curve, energy)[0],
+        "beta_matched": matched_beta(reference.curve, energy)[0],
     }
     variables = {name: (("seed", "generation"), values) for name, values in curves.items()}
-    return xr.Dataset(variables | gauge.variables, {"generation": recorded})
+    return xr.Dataset(variables | reference.variables, {"generation": recorded})

@@ -11,16 +11,16 @@ from numpy.typing import NDArray
 from gibbsga import schema
 from gibbsga.errors import InputError
 from gibbsga.execution import tasks
-from gibbsga.ga.costs import generation_cycles
-from gibbsga.ga.engine import Engine
 from gibbsga.generations import recorded_generations
-from gibbsga.physics.curve import Curve
-from gibbsga.physics.holland import holland_sides, satisfied_bonds
-from gibbsga.physics.instance import Instance
-from gibbsga.physics.learner import Learner
+from gibbsga.models.instance import Instance
+from gibbsga.optimisers.ga.costs import generation_cycles
+from gibbsga.optimisers.ga.engine import Engine
 from gibbsga.sweep.definition import Ga, Learning, Sweep
 from gibbsga.sweep.models import FileReference, GeneratedModel, Model
 from gibbsga.sweep.reading import check_sweep
+from gibbsga.thermometer.curve import Curve
+from gibbsga.thermometer.holland import holland_sides, satisfied_bonds
+from gibbsga.thermometer.learner import Learner
 
 _MOST_KEPT_BYTES = 2 * 10**9
 _KEYS = {

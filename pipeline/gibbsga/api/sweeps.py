@@ -18,7 +18,7 @@ from gibbsga.schema import BEST_SPINS
 from gibbsga.store import folder as folders
 from gibbsga.store.building import build_runs
 from gibbsga.store.damage import repair
-from gibbsga.store.instances import InstanceStore
+from gibbsga.store.records import InstanceStore
 from gibbsga.store.runs import RunStore
 from gibbsga.sweep import resources
 from gibbsga.sweep.changes import covered, merge

@@ -1,11 +1,12 @@
 """The commands. Each imports what it needs, so that help and mistakes are answered at once."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
 from gibbsga.cli import options
+from gibbsga.cli.learn import learn
 from gibbsga.cli.shell import Commands
 from gibbsga.errors import InputError
 from gibbsga.version import __version__
@@ -86,10 +87,12 @@ def run(sweep_file: Path, out: Path | None, placement: "Placement") -> None:
     check_room(sweep, placement.local_cores, folder, str(sweep_file))
     from gibbsga.api.sweeps import run_in_folder
     from gibbsga.cli import terminal
+    from gibbsga.cli.summary import show_summary
 
     with terminal.progress_display() as progress:
         summary = run_in_folder(sweep, str(sweep_file), folder, placement, progress)
-    terminal.show_summary(summary, folder, f"runs.zarr, {_ALL_FILES}")
+    show_summary(summary)
+    terminal.show_files(folder, f"runs.zarr, {_ALL_FILES}")
 
 
 @main.command()
@@ -123,11 +126,12 @@ def reduce(folder: Path, window: tuple[float, float] | None, partial: bool) -> N
     Follow it with `gibbsga report` to bring the report into line.
     """
     from gibbsga.api import results
-    from gibbsga.cli import terminal
+    from gibbsga.cli.summary import show_summary
 
     with results.reading(folder) as store:
         summary = results.write_tables(folder, store, window, partial)
-    terminal.show_summary(summary, folder, "xi.csv, residual.csv and summary.zarr")
+    show_summary(summary)
+    terminal.show_files(folder, "xi.csv, residual.csv and summary.zarr")
 
 
 @main.command()
@@ -170,76 +174,7 @@ def anneal(folder: Path, beta0: float | None, xi: float | None, placement: "Plac
     terminal.show_files(folder, f"{table.name}, report.html and figures/")
 
 
-@main.command()
-@click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=options.PATH)
-@click.option(
-    "--column", required=True, metavar="NAME", help="The column of mean or per-member values."
-)
-@click.option(
-    "--quantity",
-    required=True,
-    type=click.Choice(["energy", "fitness", "cut"], case_sensitive=False),
-    help="What it holds; a fitness is minus the energy.",
-)
-@click.option("--per-spin/--total", default=None, help="Whether it is divided by n.  [required]")
-@click.option(
-    "--generation-column",
-    metavar="NAME",
-    help="[default: generation, gen, n_gen, iteration, iter or step]",
-)
-@click.option(
-    "--run-column", metavar="NAME", help="Tells runs apart.  [default: run or seed, if there]"
-)
-@click.option(
-    "--counted-from",
-    type=click.IntRange(0),
-    metavar="N",
-    help="The log's number for the random first population: 1 for pymoo.  [default: 0]",
-)
-@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: .]")
-@click.option(
-    "--instance", type=options.PATH, metavar="FILE", help="The problem, as an instance file."
-)
-@click.option(
-    "--format",
-    type=click.Choice(["maxcut", "ising", "coo"], case_sensitive=False),
-    help="That file's format.",
-)
-@click.option("--ground-energy", type=float, help="Its total ground energy, if known.")
-@click.option("--energy-scale", type=float, help="Its energy scale E.")
-@click.option("--effort", type=float, help="The cap on its tempering.  [default: 1]")
-@click.option(
-    "--limit",
-    type=click.Choice(["chain", "sk"], case_sensitive=False),
-    help="The problem, as a limit curve.",
-)
-@click.option("--n", type=int, help="Its number of spins, for totals.")
-@click.option("--j0", type=float, help="Its couplings' mean.  [default: 0]")
-@click.option("--j", type=float, help="Their deviation.  [default: 1]")
-@click.option("--t0", type=float, help="The learner's first temperature, over E.  [default: 10]")
-@click.option("--rate", type=float, help="The learner's rate.  [default: 1]")
-@options.window
-@options.out("results/<LOG's stem>-learned")
-def learn(logs: tuple[Path, ...], out: Path | None, **choices: Any) -> None:
-    """Measure temperature and ξ in another optimiser's log.
-
-    A LOG is a table with a row for each generation, or for each member. Several logs are several
-    runs. Name the problem with --instance and --format, or with --limit.
-    """
-    if choices["per_spin"] is None:
-        raise InputError("say whether the column is --per-spin or --total")
-    from gibbsga.api import logs as api
-    from gibbsga.cli import terminal
-
-    folder = out or Path("results", f"{logs[0].stem}-learned")
-    summary = api.learn_into(
-        folder, logs, {key: value for key, value in choices.items() if value is not None}
-    )
-    if summary["generation"][0] == 1 and choices["counted_from"] is None:
-        terminal.say("The log starts at 1. If that is its random population, add --counted-from 1.")
-    terminal.show_summary(
-        summary, folder, "xi.csv, residual.csv, curves.csv, summary.zarr and figures/"
-    )
+main.add_command(learn)
 
 
 @main.command()

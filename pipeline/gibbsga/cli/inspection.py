@@ -12,7 +12,7 @@ from gibbsga.errors import WorkError
 from gibbsga.execution.placement import Placement
 from gibbsga.store import folder as folders
 from gibbsga.store.damage import repair
-from gibbsga.store.instances import InstanceStore
+from gibbsga.store.records import InstanceStore
 from gibbsga.sweep import resources
 from gibbsga.sweep.changes import covered, positions
 from gibbsga.sweep.definition import Sweep

@@ -59,8 +59,8 @@ class _KeyedOnAllSource(CompileResultCacheImpl):  # type: ignore[misc]
     """Numba keys on the CPU, but only on the kernel's own file, so it misses edits to callees."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        # A kernel calls only code of its own subpackage and of this one.
-        self._digest = source_digest(function.__module__.split(".")[1], "compiled")
+        # The import layers let a kernel reach no compiled code but that of these packages.
+        self._digest = source_digest(function.__module__.split(".")[1], "models", "compiled")
         super().__init__(function)
 
     def get_filename_base(self, fullname: str, abiflags: str) -> str:

@@ -16,7 +16,7 @@ from gibbsga.execution.cluster import Workers
 from gibbsga.execution.dispatch import Task, dispatch
 from gibbsga.execution.placement import Progress
 from gibbsga.store.chunks import Region
-from gibbsga.store.instances import InstanceStore
+from gibbsga.store.records import InstanceStore
 from gibbsga.store.runs import Block, RunStore
 from gibbsga.sweep.definition import Sweep
 from gibbsga.sweep.resources import setup_seconds, survey_seconds

@@ -16,7 +16,7 @@ from pydantic import Field
 
 from gibbsga.errors import InputError
 from gibbsga.execution.cluster import LOOPBACK
-from gibbsga.files.settings import AnyCase, Table, Whole, check, read_toml
+from gibbsga.files.toml import AnyCase, Table, Whole, check, read_toml
 
 # Each batch system's job class, and a command that lists the user's jobs with their ids first.
 _SYSTEMS = {

@@ -9,15 +9,15 @@ from numpy.typing import NDArray
 
 from gibbsga import schema
 from gibbsga.aliases import Checkpoint, Floats
-from gibbsga.ga.engine import Engine
 from gibbsga.generations import recorded_generations
-from gibbsga.physics.annealing import Schedule, anneal
-from gibbsga.physics.curve import Curve, chain_curve, matched_beta
-from gibbsga.physics.instance import Instance, spins_as_text
-from gibbsga.physics.learner import Learner
-from gibbsga.physics.survey import survey
+from gibbsga.models.instance import Instance, spins_as_text
+from gibbsga.optimisers.annealing import Schedule, anneal
+from gibbsga.optimisers.ga.engine import Engine
 from gibbsga.sweep.definition import Sweep
 from gibbsga.sweep.models import Model
+from gibbsga.thermometer.curve import Curve, chain_curve, matched_beta
+from gibbsga.thermometer.learner import Learner
+from gibbsga.thermometer.survey import survey
 
 Record = Mapping[str, Any]  # an instance's variables in the store
 Indices = NDArray[np.intp]  # (run, dimension): places in the grid. A batch's sweep has one model
@@ -54,7 +54,7 @@ def gibbs_curve(model: Model, instance: Instance, record: Record) -> Curve:
     if model.stores_curve:
         return Curve(*(np.array(record[name]) for name in schema.CURVE_VARIABLES))
     if model.kind != "file" and model.gibbs == "limit":
-        from gibbsga.physics.limits import limit_curve  # scipy.optimize is slow to import
+        from gibbsga.thermometer.limits import limit_curve  # scipy.optimize is slow to import
 
         return limit_curve(model.kind, model.j0, model.j, model.couplings)
     return chain_curve(instance)

@@ -13,7 +13,7 @@ import xarray as xr
 from gibbsga import schema
 from gibbsga.store import layout
 from gibbsga.store.durable import sync
-from gibbsga.store.instances import InstanceStore
+from gibbsga.store.records import InstanceStore
 from gibbsga.store.runs import RunStore
 from gibbsga.sweep.changes import positions
 from gibbsga.sweep.definition import Sweep

@@ -10,7 +10,7 @@ import numpy as np
 from gibbsga.schema import SOMETIMES_UNDEFINED
 from gibbsga.store import layout
 from gibbsga.store.chunks import Region
-from gibbsga.store.instances import InstanceStore
+from gibbsga.store.records import InstanceStore
 from gibbsga.store.runs import RunStore
 
 

@@ -4,19 +4,17 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from gibbsga.errors import InputError
 from gibbsga.schema import ANNEAL_VARIABLES, RUN_VARIABLES
 from gibbsga.store.building import committed, settle
+from gibbsga.store.lock import LOCK, locked
 from gibbsga.store.runs import RunStore, read_attributes
 from gibbsga.sweep.changes import same_runs
 
 RUNS = "runs.zarr"
 SUMMARY = "summary.zarr"
 
-_LOCK = ".lock"
-_HARMLESS = {_LOCK, ".DS_Store", ".gitkeep", "Thumbs.db"}
+_HARMLESS = {LOCK, ".DS_Store", ".gitkeep", "Thumbs.db"}
 
 
 def find_runs(folder: Path) -> RunStore | None:
@@ -67,16 +65,7 @@ def _marker(folder: Path, purpose: str) -> Path:
 def claimed(folder: Path, purpose: str = "run") -> Iterator[None]:
     """Be the folder's only writer. The system frees the lock when its holder dies."""
     check_ownership(folder, purpose)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(folder / _LOCK, timeout=0).acquire()
-    except Timeout:
-        raise InputError(
-            f"{folder}: another gibbsga is working here; wait for it, or use another --out"
-        ) from None
-    except PermissionError:
-        raise InputError(f"{folder}: you may not write here; use another folder") from None
-    with lock:
+    with locked(folder):
         _marker(folder, purpose).touch()
         settle(folder / RUNS)
         yield

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from gibbsga.files.settings import AnyCase, Real, Table, Whole, problem
-from gibbsga.ga.setting import Setting
+from gibbsga.files.toml import AnyCase, Real, Table, Whole, problem
+from gibbsga.optimisers.ga.setting import Setting
 from gibbsga.schema import ALWAYS_SWEPT, SETTING_KEYS
 from gibbsga.sweep.models import Model
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from gibbsga.files.settings import AnyCase, Real, Table, Whole, problem
-from gibbsga.physics.sizes import MOST_SPINS, Size
+from gibbsga.files.toml import AnyCase, Real, Table, Whole, problem
+from gibbsga.models.sizes import MOST_SPINS, Size
 
 if TYPE_CHECKING:
-    from gibbsga.physics.instance import Instance
+    from gibbsga.models.instance import Instance
 
 MOST_SK_SPINS = 10_000
 
@@ -86,7 +86,7 @@ class GeneratedModel(_Model):
         return None
 
     def instance(self, root_seed: int, disorder: int) -> "Instance":
-        from gibbsga.physics.models import generate_instance  # SciPy is slow to import
+        from gibbsga.models.generators import generate_instance  # SciPy is slow to import
 
         return generate_instance(
             self.kind,
@@ -149,7 +149,7 @@ class FileModel(FileReference):
         return found | {"ground_energy": energy, "ground_given": True}
 
     def instance(self, root_seed: int, disorder: int) -> "Instance":
-        from gibbsga.physics.instance import Instance
+        from gibbsga.models.instance import Instance
 
         with np.load(io.BytesIO(base64.b64decode(self.contents))) as arrays:
             first, second, weights, fields = (arrays[name] for name in _ARRAYS)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gibbsga.errors import InputError
-from gibbsga.files.settings import check, read_toml
+from gibbsga.files.toml import check, read_toml
 from gibbsga.schema import ALWAYS_SWEPT, SETTING_KEYS
 from gibbsga.sweep.definition import Outline, Sweep, is_list
 from gibbsga.sweep.models import FileModel, FileReference, GeneratedModel, Model
@@ -94,7 +94,7 @@ def _models_under(
 
 
 def _read_file(reference: FileReference, folder: Path, key: str) -> FileModel:
-    from gibbsga.files.instances import read_instance  # pandas is slow to import
+    from gibbsga.files.problems import read_instance  # pandas is slow to import
 
     path = folder / Path(reference.path).expanduser()
     try:

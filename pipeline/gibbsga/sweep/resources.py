@@ -9,12 +9,13 @@ import psutil
 
 from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
-from gibbsga.ga.costs import generation_cycles
-from gibbsga.ga.setting import Setting
 from gibbsga.generations import recorded_generations
+from gibbsga.optimisers.ga.costs import generation_cycles
+from gibbsga.optimisers.ga.setting import Setting
 from gibbsga.schema import RUN_VARIABLES
 from gibbsga.sweep.definition import Sweep
 from gibbsga.sweep.models import Model
+from gibbsga.thermometer import costs
 
 _CYCLES_PER_SECOND = 3.5e9
 _RUN_OVERHEAD = 1e-4  # seconds of Python
@@ -42,21 +43,7 @@ def setup_seconds(model: Model) -> float:
 
 
 def survey_seconds(model: Model) -> float:
-    """The CPU time of one instance's ground state and curve, if a search spends all its effort."""
-    size = model.size
-    seconds = 2e-4 + 1e-7 * size.edges
-    if size.is_searched:
-        replicas = _replicas(model)
-        cycles = 2 * size.last_round_sweeps(replicas, model.effort) * size.sweep_cycles(replicas)
-        thrift = 0.1 if size.is_dense and not model.stores_curve else 1
-        seconds += thrift * cycles / _CYCLES_PER_SECOND
-    elif not size.is_chain:
-        seconds += 2**size.n * 2e-8 + 1e-5 * min(2**size.n, 4096) * model.stores_curve
-    return seconds
-
-
-def _replicas(model: Model) -> int:
-    return max(64, int(2.7 * math.sqrt(model.size.n)))
+    return costs.survey_seconds(model.size, model.stores_curve, model.effort)
 
 
 def task_bytes(sweep: Sweep) -> float:
@@ -66,9 +53,7 @@ def task_bytes(sweep: Sweep) -> float:
         size = model.size
         instance = 100 * size.edges + 8 * size.n**2 * size.is_dense
         population = sweep.ga.population[-1] * (16 * size.words + 200) + 100 * size.n
-        if size.is_searched:
-            return instance + max(population, _replicas(model) * (size.n / 4 + 150_000))
-        return instance + population + (0 if size.is_chain else 40 * 2**size.n)
+        return instance + max(population, costs.survey_bytes(size))
 
     return 50e6 + max(map(need, sweep.models.values()))
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from gibbsga.analysis.figures.canvas import COLOURS, Canvas, Drawing, Style
-from gibbsga.physics.enumeration import all_energies
-from gibbsga.physics.limits import internal_energy, replica_symmetric
-from gibbsga.physics.models import generate_instance
+from gibbsga.models.generators import generate_instance
+from gibbsga.thermometer.enumeration import all_energies
+from gibbsga.thermometer.limits import internal_energy, replica_symmetric
 
 _SPINS = 10
 _NEAR_ZERO = 1e-9  # a temperature

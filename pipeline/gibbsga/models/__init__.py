@@ -1,0 +1,1 @@
+"""Ising problems: instances, their generators, and the energy updates that optimisers share."""

@@ -1,0 +1,1 @@
+"""Exact integer energies of packed genomes, by the route that suits an instance."""

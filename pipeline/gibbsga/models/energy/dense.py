@@ -1,0 +1,205 @@
+"""Energies of a densely coupled model such as SK, from vector sums over rows of its matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gibbsga.compiled.bits import WORD, lowest_one
+from gibbsga.compiled.jit import inline, specialises
+from gibbsga.compiled.lanes import (
+    add_lanes,
+    keep_lanes,
+    lane_total,
+    load_lanes,
+    multiply_lanes,
+    negate_lanes,
+    repeat_lanes,
+    small_lane_total,
+    store_lanes,
+)
+from gibbsga.models.energy import updates
+from gibbsga.models.genomes import LINE, Words, blank_genomes, spin_at, unlike_words, words_for
+from gibbsga.models.instance import LARGEST_FIELD, Instance
+
+_TABLE_ROWS = 32
+_MEMBERS_AT_ONCE = 256
+_FEWEST_WORDS = 4  # in a shorter row, skipping words saves nothing
+
+
+class Scratch(NamedTuple):
+    reference: Words  # a genome that most members are close to
+    opposed: NDArray[np.int32]  # each spin's couplings, summed over the reference's down spins
+    converged: NDArray[np.bool_]  # one flag: whether the reference is of use
+    moves: Words  # the row's offset and the spin, for each site that a crossover moves
+    table: NDArray[np.int32]  # these two serve a fresh evaluation
+    sums: NDArray[np.int32]
+
+
+class Dense(NamedTuple):
+    n: int
+    matrix: NDArray[np.int32]
+    fields: NDArray[np.int32]
+    aligned_fields: NDArray[np.int32]  # each spin's local field with all spins up
+    aligned_energy: int
+    batch: int  # how many whole rows add up in 64 lanes of 32 bits
+    scratch: Scratch
+
+
+def build(instance: Instance) -> Dense:
+    matrix, n = instance.padded_matrix, instance.n
+    lane_loads = np.abs(matrix[:n, : len(matrix)]).reshape(n, -1, WORD).sum(axis=1)
+    return Dense(
+        n,
+        matrix,
+        instance.fields,
+        matrix.sum(axis=1, dtype=np.int32) + np.pad(instance.fields, (0, len(matrix) - n)),
+        instance.aligned_energy,
+        LARGEST_FIELD // max(int(lane_loads.max()), 1),
+        Scratch(
+            blank_genomes(1, n)[0],
+            np.zeros(n, np.int32),
+            np.zeros(1, bool),
+            np.zeros(2 * n, np.int64),
+            np.zeros((4 * _TABLE_ROWS, WORD), np.int32),
+            np.zeros((_MEMBERS_AT_ONCE, WORD), np.int32),
+        ),
+    )
+
+
+@specialises(updates.prepare, Dense)
+def _prepare(model: Dense, genomes: Words) -> None:
+    """Move the reference to the majority of three members, if they are close to each other."""
+    reference, opposed, converged = model.scratch[:3]
+    a, b, c = genomes[0], genomes[len(genomes) // 2], genomes[-1]
+    words, unlike = words_for(model.n), 0
+    for word in range(words):
+        unlike += (a[word] != b[word]) + (b[word] != c[word]) + (c[word] != a[word])
+    converged[0] = 2 * unlike < 3 * words and _FEWEST_WORDS <= words <= WORD
+    for word in range(words * converged[0]):
+        majority = a[word] & b[word] | c[word] & (a[word] | b[word])
+        changed, reference[word] = majority ^ reference[word], majority
+        while changed:
+            bit = lowest_one(changed)
+            changed &= changed - 1
+            sign, couplings = 2 * (majority >> bit & 1) - 1, model.matrix[WORD * word + bit]
+            for site in range(len(opposed)):
+                opposed[site] += sign * couplings[site]
+
+
+@specialises(updates.flip_change, Dense)
+def _flip_change(model: Dense, genomes: Words, row: int, site: int) -> int:
+    """Reading the matrix is what costs, so words that are like the reference's are skipped."""
+    reference, opposed, converged = model.scratch[:3]
+    genome, start = genomes[row], site * model.matrix.shape[1]
+    down, known = repeat_lanes(0), 0
+    if converged[0]:
+        unlike, known = 0, opposed[site]
+        for line in range(0, len(reference), LINE):
+            unlike |= unlike_words(genome, reference, line) << line
+        while unlike:
+            word = lowest_one(unlike)
+            unlike &= unlike - 1
+            couplings = load_lanes(model.matrix, start + WORD * word)
+            couplings = keep_lanes(couplings, genome[word] ^ reference[word])
+            down = add_lanes(down, negate_lanes(couplings, reference[word]))
+    else:
+        for word in range(words_for(model.n)):
+            couplings = load_lanes(model.matrix, start + WORD * word)
+            down = add_lanes(down, keep_lanes(couplings, genome[word]))
+    field = model.aligned_fields[site] - 2 * np.int32(known + small_lane_total(down))
+    return 2 * spin_at(genomes, row, site) * field
+
+
+@specialises(updates.swap_changes, Dense)
+def _swap_changes(
+    model: Dense,
+    genomes: Words,
+    rows: tuple[int, int],
+    moved: Words,
+    span: tuple[int, int],
+) -> tuple[int, int]:
+    """Only bonds from a moved spin to an unmoved one change.
+
+    The moved spins of one member are minus those of the other, so one sum of rows serves both.
+    """
+    moves = model.scratch.moves
+    count = on_fields = 0
+    for word in range(span[0], span[1]):
+        bits = moved[word]
+        while bits:
+            site = WORD * word + lowest_one(bits)
+            bits &= bits - 1
+            spin = spin_at(genomes, rows[0], site)
+            moves[2 * count], moves[2 * count + 1] = site * model.matrix.shape[1], spin
+            on_fields += spin * model.fields[site]
+            count += 1
+
+    first = second = on_fields
+    start = 0
+    while start < count:
+        stop = min(start + model.batch, count)
+        first_sum = second_sum = repeat_lanes(0)
+        for word in range(words_for(model.n)):
+            pull = repeat_lanes(0)
+            for entry in range(start, stop):
+                couplings = load_lanes(model.matrix, moves[np.uint64(2 * entry)] + WORD * word)
+                spins = repeat_lanes(moves[np.uint64(2 * entry + 1)])
+                pull = add_lanes(pull, multiply_lanes(couplings, spins))
+            pull = keep_lanes(pull, ~moved[word])
+            first_sum = add_lanes(first_sum, negate_lanes(pull, genomes[rows[0], word]))
+            second_sum = add_lanes(second_sum, negate_lanes(pull, genomes[rows[1], word]))
+        first += lane_total(first_sum)
+        second += lane_total(second_sum)
+        start = stop
+    return 2 * first, -2 * second
+
+
+@specialises(updates.evaluate, Dense)
+def _evaluate(model: Dense, genomes: Words, energies: Words) -> None:
+    """H = H(all up) + 2 Σ aligned_fields − 2 Σ J_ij, over the spins i and j that are down.
+
+    One word of columns j is taken at a time. By symmetry, rows in earlier words count twice and
+    those in later words not at all.
+    """
+    sums = model.scratch.sums
+    for base in range(0, len(genomes), len(sums)):
+        members, totals = genomes[base : base + len(sums)], energies[base : base + len(sums)]
+        for member in range(len(members)):
+            totals[member] = model.aligned_energy
+        for word in range(words_for(model.n)):
+            aligned = load_lanes(model.aligned_fields, WORD * word)
+            for member in range(len(members)):
+                totals[member] += 2 * lane_total(keep_lanes(aligned, members[member, word]))
+                store_lanes(sums, WORD * member, repeat_lanes(0))
+            for row in range(0, min(WORD * (word + 1), model.n), _TABLE_ROWS):
+                _add_down_rows(model, members, row, word)
+                if (
+                    row + _TABLE_ROWS in (WORD * word, WORD * (word + 1))
+                    or row + _TABLE_ROWS >= model.n
+                ):
+                    for member in range(len(members)):
+                        down = keep_lanes(load_lanes(sums, WORD * member), members[member, word])
+                        totals[member] -= 2 * lane_total(down)
+
+
+@inline
+def _add_down_rows(model: Dense, members: Words, first_row: int, word: int) -> None:
+    """To each member's sums, add those of 32 rows whose spins it has down, in a word of columns.
+
+    A table of all 16 sums of each four rows serves every member, and fits the first cache.
+    """
+    table, sums = model.scratch.table, model.scratch.sums
+    for group in range(_TABLE_ROWS // 4):
+        for subset in range(1, 16):
+            row = first_row + 4 * group + lowest_one(subset)
+            others = load_lanes(table, WORD * (16 * group + (subset & (subset - 1))))
+            couplings = load_lanes(model.matrix, row * model.matrix.shape[1] + WORD * word)
+            store_lanes(table, WORD * (16 * group + subset), add_lanes(others, couplings))
+    for member in range(len(members)):
+        bits = members[member, np.uint64(first_row >> 6)] >> (first_row & 63)
+        total = load_lanes(sums, WORD * member)
+        for group in range(_TABLE_ROWS // 4):
+            total = add_lanes(total, load_lanes(table, WORD * (16 * group + (bits & 15))))
+            bits >>= 4
+        store_lanes(sums, WORD * member, total)

@@ -1,0 +1,38 @@
+"""What the generation loop asks of a model: three ways to keep integer energies up to date.
+
+Each model is a named tuple of read-only arrays and `scratch`, and gives these functions their
+bodies with `specialises`. All three are exact, so the loop may take whichever is quickest.
+"""
+
+from typing import Any
+
+from gibbsga.models.genomes import Words
+
+
+def prepare(model: Any, genomes: Words) -> None:
+    """Called now and then, for a model to adapt its scratch to the population."""
+    raise NotImplementedError
+
+
+def flip_change(model: Any, genomes: Words, row: int, site: int) -> int:
+    """The change in a member's energy if one spin were flipped."""
+    raise NotImplementedError
+
+
+def swap_changes(
+    model: Any,
+    genomes: Words,
+    rows: tuple[int, int],
+    moved: Words,
+    span: tuple[int, int],
+) -> tuple[int, int]:
+    """The changes in two members' energies if both flipped the spins set in `moved`.
+
+    The two differ at all of those spins. `moved` is zero outside the words `range(*span)`.
+    """
+    raise NotImplementedError
+
+
+def evaluate(model: Any, genomes: Words, energies: Words) -> None:
+    """Compute every member's energy afresh."""
+    raise NotImplementedError

@@ -1,0 +1,1 @@
+"""The optimisers that a sweep can measure. They know nothing of stores or clusters."""

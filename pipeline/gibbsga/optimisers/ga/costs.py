@@ -1,0 +1,46 @@
+"""Rough costs in CPU cycles. They steer batching and the choice of route, never a result."""
+
+from typing import NamedTuple
+
+from gibbsga.models.sizes import Size
+from gibbsga.optimisers.ga.setting import Setting
+
+
+class _Costs(NamedTuple):
+    flip: float  # for each mutation
+    swap: float  # for each spin that a crossover moves
+    evaluate: float  # for the whole population
+
+
+def _energy_costs(size: Size, population: int) -> _Costs:
+    words = size.words
+    if size.is_chain:
+        return _Costs(3, 0.1, population * (30 + 4 * words))
+    if size.is_dense:
+        per_word = 8 if words <= 8 else 11  # a larger matrix leaves the second cache
+        tiles = words * (words + 1) / 2
+        evaluate = tiles * (1200 + 55 * population) + 50 * words * population
+        return _Costs(15 + per_word * words, 10 + per_word * words, evaluate)
+    degree = 2 * size.edges / size.n
+    per_block = (2 if population <= 16 else 3.5) * size.edges + 200 * words + 1500
+    return _Costs(6 + 3 * degree, 15 + 5 * degree, -(-population // 64) * per_block)
+
+
+def most_moved(size: Size, setting: Setting) -> int:
+    """If crossover moves more spins than this, evaluating afresh beats updating energies."""
+    costs = _energy_costs(size, setting.population)
+    return int(
+        (costs.evaluate - costs.flip * setting.population * size.n * setting.p_m) // costs.swap
+    )
+
+
+def generation_cycles(size: Size, setting: Setting) -> float:
+    members, costs = setting.population, _energy_costs(size, setting.population)
+    flips, pairs = members * size.n * setting.p_m, members * setting.p_c / 2
+    # Two members differ by the mutations since their common ancestor, which selection makes recent.
+    ancestry = 2 * members / max(setting.sigma, 1) ** 2
+    moved = pairs * size.n * min(setting.p_m * ancestry, 0.5) / 4
+    energies = min(flips * costs.flip + moved * costs.swap, costs.evaluate)
+    selection = members * ((15 if 0 < setting.sigma <= 4 else 80) + size.words / 6)
+    operators = pairs * (150 + 3 * size.words) + min(4 * flips, 20 * members * size.words)
+    return 200 + selection + operators + energies

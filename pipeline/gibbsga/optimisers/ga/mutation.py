@@ -1,0 +1,124 @@
+"""Mutation: every spin flips independently with probability p_m, at a cost that goes by flips.
+
+Throw a Poisson number of hits, λ for each spin on average, at uniformly random spins. Each spin
+then takes an independent Poisson number, which is odd with probability (1 − exp(−2λ))/2. So if
+every hit flips its spin and λ = −ln(1 − 2 p_m)/2, this is exactly the mutation wanted, with no
+logarithm for each flip and no check for repeats.
+
+When flips are common, whole words of them are cheaper: random words, combined by AND and OR, set
+each bit with the probability given by the first binary digits of p_m, and hits supply the rest.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gibbsga.compiled.bits import WORD, lowest_one
+from gibbsga.compiled.jit import inline, routine
+from gibbsga.compiled.memory import aligned_zeros
+from gibbsga.compiled.random import Indices, draw_indices, draw_many_indices, draw_word
+from gibbsga.models.energy.updates import flip_change
+from gibbsga.models.genomes import Words, bits_up_to, toggle, words_for
+from gibbsga.optimisers.ga.distributions import Distribution, draw_from, poisson
+from gibbsga.optimisers.ga.setting import Setting
+
+_MOST_FOR_HITS = 1 / 32
+_DIGITS = 8
+_HITS_AT_ONCE = 512
+
+
+class Mutation(NamedTuple):
+    hits: Distribution
+    digits: int  # ⌊p_m · 2⁸⌋ when flipping by masks, else 0
+    inverted: bool  # whether masks mark the spins that stay, which serves p_m over a half
+    masks: Words  # scratch: the rows' words, end to end; empty when flipping by hits
+    places: Indices  # scratch: the rows and sites of some hits
+
+
+def plan_mutation(setting: Setting, n: int) -> Mutation:
+    rows, p = setting.population - setting.elite, setting.p_m
+    places = aligned_zeros((2, _HITS_AT_ONCE), np.uint32)
+    if p <= _MOST_FOR_HITS:
+        hits = -rows * n * math.log1p(-2 * p) / 2
+        return Mutation(poisson(hits), 0, False, np.zeros(0, np.int64), places)
+    marked = min(p, 1 - p)
+    digits = int(marked * 2**_DIGITS)
+    # A bit stays clear if its digits leave it so and no hit falls on it.
+    hits = rows * n * (math.log1p(-digits / 2**_DIGITS) - math.log1p(-marked))
+    return Mutation(poisson(hits), digits, p > 0.5, np.zeros(rows * words_for(n), np.int64), places)
+
+
+@inline
+def mutate(
+    plan: Mutation,
+    model: Any,
+    genomes: Words,
+    energies: Words,
+    elite: int,
+    tracking: bool,
+    state: int,
+) -> int:
+    """Mutate every row after the elite, updating energies if `tracking`."""
+    state, hits = draw_from(plan.hits, state)
+    genomes, energies = genomes[elite:], energies[elite:]
+    if len(plan.masks) == 0:
+        while hits > 0:
+            # Places drawn ahead let the CPU overlap many flips.
+            count, rows, sites = min(hits, _HITS_AT_ONCE), plan.places[0], plan.places[1]
+            state = draw_many_indices(state, count, rows, len(genomes), sites, model.n)
+            _flip(model, genomes, energies, rows[:count], sites, tracking)
+            hits -= count
+        return state
+
+    state = _draw_masks(plan.masks, plan.digits, plan.inverted, hits, model.n, state)
+    words = words_for(model.n)
+    for row in range(len(genomes)):
+        genome, masks = genomes[row], plan.masks[row * words :]
+        masks[words - 1] &= bits_up_to(model.n)
+        if tracking:
+            for word in range(words):
+                while masks[word]:
+                    site = WORD * word + lowest_one(masks[word])
+                    masks[word] &= masks[word] - 1
+                    energies[row] += flip_change(model, genomes, row, site)
+                    toggle(genomes, row, site)
+        else:
+            for word in range(words):
+                genome[word] ^= masks[word]
+    return state
+
+
+@routine
+def _flip(
+    model: Any, genomes: Words, energies: Words, rows: Indices, sites: Indices, tracking: bool
+) -> None:
+    if tracking:
+        for hit in range(len(rows)):
+            row, site = rows[hit], sites[hit]
+            energies[row] += flip_change(model, genomes, row, site)
+            toggle(genomes, row, site)
+    else:
+        for hit in range(len(rows)):
+            toggle(genomes, rows[hit], sites[hit])
+
+
+@routine
+def _draw_masks(masks: Words, digits: int, inverted: bool, hits: int, n: int, state: int) -> int:
+    for word in range(len(masks)):
+        masks[word] = 0
+    # Zeros below the lowest digit that is set would change nothing.
+    for digit in range(lowest_one(digits | 1 << _DIGITS), _DIGITS):
+        for word in range(len(masks)):
+            # OR takes a probability q to (1 + q)/2, and AND to q/2.
+            state, random = draw_word(state)
+            masks[word] = masks[word] | random if digits >> digit & 1 else masks[word] & random
+    words = words_for(n)
+    rows = len(masks) // words
+    for _ in range(hits):
+        state, row, site = draw_indices(state, rows, n)
+        masks[row * words + (site >> 6)] |= 1 << (site & 63)
+    if inverted:
+        for word in range(len(masks)):
+            masks[word] = ~masks[word]
+    return state

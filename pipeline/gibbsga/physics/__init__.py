@@ -1,1 +1,0 @@
-"""Models, Gibbs curves, ground states and the learner: arrays in, arrays out."""

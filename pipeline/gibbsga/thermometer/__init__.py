@@ -1,0 +1,1 @@
+"""Gibbs curves, ground states and temperatures: arrays in, arrays out."""
