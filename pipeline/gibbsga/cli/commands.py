@@ -126,6 +126,7 @@ def reduce(folder: Path, window: tuple[float, float] | None, partial: bool) -> N
     Follow it with `gibbsga report` to bring the report into line.
     """
     from gibbsga.api import results
+    from gibbsga.cli import terminal
     from gibbsga.cli.summary import show_summary
 
     with results.reading(folder) as store:
