@@ -49,6 +49,9 @@ class Workers:
     supervise: Callable[[dict[str, Any]], None]  # is shown the connected workers every second
     cores: int = 0
 
+    def expect(self, seconds: float, interpreted_seconds: float) -> None:
+        """Hear of a stage's estimated CPU seconds, and of the part of them that holds the GIL."""
+
     def tend(self) -> None:
         """Look after the cluster, and count its cores."""
         try:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from gibbsga.execution.grants import granted_cores, granted_memory
+
 if TYPE_CHECKING:
     import distributed
 
@@ -26,9 +28,12 @@ class Placement:
     def local_cores(self) -> int:
         if self.cluster_file or self.existing is not None:
             return 0
-        from dask.system import CPU_COUNT  # honours the limits that a batch system sets
+        return self.cores or granted_cores()
 
-        return self.cores or CPU_COUNT
+    @property
+    def local_memory(self) -> int:
+        """The bytes that this process and its children may use."""
+        return granted_memory()
 
     def prepare(self, results: Path) -> contextlib.AbstractContextManager["Workers"]:
         """Check the choice now. The workers start when the context is entered."""
