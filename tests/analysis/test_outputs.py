@@ -18,7 +18,8 @@ XI = """xi xi_low xi_high t_min t_max verdict xi_first_half xi_second_half xi_ta
 
 def test_the_tables_have_their_columns(finished):
     xi, residual = (pd.read_csv(finished / name, dtype=str) for name in ("xi.csv", "residual.csv"))
-    assert list(xi)[:20] == ["model", "sigma", "p_c", "p_m", *XI.split()]
+    assert list(xi)[:7] == ["model", "sigma", "p_c", "p_m", "optimiser", "n", "xi"]
+    assert set(XI.split()) <= set(xi)
     assert set(xi["plateau"]) <= {"true", "false"}
     assert residual["ground"].tolist() == ["exact"] * 4 + ["best-found"] * 4
     last = stored(finished).isel(generation=-1)

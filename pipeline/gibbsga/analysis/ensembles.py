@@ -85,9 +85,10 @@ def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
     settings = setting_dimensions(runs)
     done = _per_run(runs, "done", True)
     # `where` leaves NaN, which is a run deselected and not one that is missing.
-    if not partial and (missing := int((done == 0).sum())):
+    exists = _per_run(runs, "disorder", 0) < _per_run(runs, "samples", math.inf)
+    if not partial and (missing := int((exists & (done == 0)).sum())):
         raise InputError(
-            f"{missing:,} of {done.size:,} runs are not done; finish the sweep, or reduce what "
+            f"{missing:,} of {exists.sum():,} runs are not done; finish the sweep, or reduce what "
             "there is with --partial (partial=True in Python)"
         )
     done = done == 1
@@ -126,7 +127,7 @@ def _per_run(runs: xr.Dataset, name: str, default: Any = None) -> NDArray[Any]:
     sizes = {key: runs.sizes[key] for key in (*setting_dimensions(runs), "disorder", "seed")}
     with _noticing_damage():
         variable = runs.variables.get(name, xr.Variable((), default))
-        variable = variable.compute(scheduler="synchronous")
+        variable = variable.to_base_variable().compute(scheduler="synchronous")
     if "generation" in variable.dims:  # put there by a scalar selection, or by `where`
         variable = variable.isel(generation=-1)
     return variable.set_dims(sizes).to_numpy()

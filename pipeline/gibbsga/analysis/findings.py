@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 
+from gibbsga.analysis import tables
 from gibbsga.analysis.cooling import VERDICTS
 
 _GIBBSIAN = 0.8, 1.25  # the range of variance_ratio that passes for 1
@@ -13,7 +14,12 @@ def _range(values: xr.DataArray, style: str = ".2f") -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def cooling(summary: xr.Dataset) -> str:
+def _pooled(summaries: tuple[xr.Dataset, ...], *columns: str) -> xr.Dataset:
+    return tables.joined(summaries, columns).to_xarray()
+
+
+def cooling(*summaries: xr.Dataset) -> str:
+    summary = _pooled(summaries, "verdict", "runs", "xi", "plateau")
     verdict, total = summary["verdict"], int((summary["runs"] > 0).sum())
     if verdict.size == 1:
         xi, name = summary["xi"].item(), verdict.item()
@@ -29,8 +35,9 @@ def cooling(summary: xr.Dataset) -> str:
     return f"{sentence}; β levels off before the end in {int(summary['plateau'].sum())}."
 
 
-def gibbsianity(summary: xr.Dataset) -> str:
-    ratio = summary["variance_ratio"].isel(generation=-1)
+def gibbsianity(*summaries: xr.Dataset) -> str:
+    lasts = tuple(summary.isel(generation=-1, drop=True) for summary in summaries)
+    ratio = _pooled(lasts, "variance_ratio")["variance_ratio"]
     defined = int(ratio.notnull().sum())
     if not defined:
         return "At the last generation every population lies outside its Gibbs curve's range."
@@ -60,7 +67,7 @@ def annealing(comparison: xr.Dataset) -> str:
     )
 
 
-def warnings(summary: xr.Dataset) -> list[str]:
+def warnings(*summaries: xr.Dataset) -> list[str]:
     """What a user must know before quoting the tables."""
     texts = {
         "given_refuted": "The ground_energy given for {} is wrong: the search or a run contradicts "
@@ -73,13 +80,12 @@ def warnings(summary: xr.Dataset) -> list[str]:
         "energies or curves may be too high. Raise that model's effort, with another --out.",
         "unresolved": "Some runs on {} got colder than the tempered curve resolves.",
     }
-    found = []
+    found, summary = [], tables.joined(summaries, [*texts, "resampled", "runs"])
     for flag, text in texts.items():
-        flagged = summary[flag].to_numpy().reshape(summary.sizes["model"], -1).any(axis=1)
-        if flagged.any():
-            found.append(text.format(", ".join(summary["model"].to_numpy()[flagged])))
+        if summary[flag].any():
+            found.append(text.format(", ".join(summary["model"][summary[flag]].unique())))
     if np.any(summary["resampled"] == "seeds"):
         found.append("With a single instance, intervals resample seeds and hold for it alone.")
-    if summary["runs"].min() < summary["runs"].max():
+    if summary.groupby(["model", "optimiser"])["runs"].nunique().max() > 1:
         found.append("The sweep is unfinished, so rows differ in their numbers of runs.")
     return found

@@ -30,16 +30,30 @@ def with_bounds(*names: str) -> tuple[str, ...]:
 CURVES = (
     *with_bounds("beta", "beta_matched", "temperature", "local_exponent"),
     *with_bounds("residual_curve", "residual_best_curve", "variance_ratio", "diversity"),
+    *with_bounds("beta_local", "ensemble_variance_ratio"),
 )
 XI_COLUMNS = (
     *with_bounds("xi"),
-    *("t_min", "t_max", "verdict", "xi_first_half", "xi_second_half", "xi_tail"),
+    *(
+        "xi_min",
+        "xi_max",
+        "t_min",
+        "t_max",
+        "verdict",
+        "xi_first_half",
+        "xi_second_half",
+        "xi_tail",
+    ),
     *with_bounds("xi_matched"),
-    *("plateau", "temperature_final", "disorders", "runs", "resampled", "xi_note"),
+    *("plateau", "still_cooling"),
+    *with_bounds("temperature_window_end", "t_plateau", "temperature_plateau"),
+    *with_bounds("temperature_final", "t_gibbs"),
+    *("disorders", "runs", "resampled", "xi_note"),
 )
 RESIDUAL_COLUMNS = (
     *with_bounds("residual"),
     "residual_best",
+    *with_bounds("residual_quench"),
     *with_bounds("residual_exponent"),
     *("residual_t_min", "residual_t_max", "ground", "disorders", "runs", "resampled"),
     "residual_note",
@@ -49,7 +63,15 @@ _BLANKS: dict[str, Any] = {
     **dict.fromkeys(("xi_note", "residual_note"), "no run is done"),
     **dict.fromkeys(("disorders", "runs"), 0),
     **dict.fromkeys(
-        ("plateau", "disagreed", "unresolved", "given_refuted", "given_unreached", "undecided"),
+        (
+            "plateau",
+            "still_cooling",
+            "disagreed",
+            "unresolved",
+            "given_refuted",
+            "given_unreached",
+            "undecided",
+        ),
         False,
     ),
 }
@@ -68,6 +90,9 @@ def reduce(runs: xr.Dataset, window: Window | None = None, partial: bool = False
     done are an error unless `partial` is set.
     """
     runs = in_standard_form(runs, ("beta", "beta_matched", "energy_mean", "ground_energy"))
+    # An annealer has a setting called xi, and a user's optimiser may have any other.
+    taken = {*CURVES, *XI_COLUMNS, *RESIDUAL_COLUMNS, *_BLANKS, "note"}
+    runs = runs.rename({name: f"{name}_setting" for name in runs.coords if name in taken})
     generations, settings = runs["generation"].to_numpy(), setting_dimensions(runs)
     _check_window(window, generations)
     shape = [runs.sizes[name] for name in settings]

@@ -1,6 +1,7 @@
-"""Tables with one row for each model and setting."""
+"""Tables with one row for each model, optimiser and setting."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,31 +10,78 @@ import xarray as xr
 
 from gibbsga.analysis.summary import RESIDUAL_COLUMNS, XI_COLUMNS
 
-_WHOLE = ("t_min", "t_max", "residual_t_min", "residual_t_max")
+_WHOLE = ("n", "t_min", "t_max", "residual_t_min", "residual_t_max")
+_LABELS = ("model", "optimiser", "n")
+_FORMULA = re.compile(r"^(?=\s*[=+\-@])")
 
 
-def table(summary: xr.Dataset, columns: Sequence[str]) -> pd.DataFrame:
-    """The settings, then `columns`. A table's own notes are called `note`."""
-    chosen = summary[list(columns)].reset_coords(drop=True)
-    frame = chosen.to_dataframe(list(chosen[columns[0]].dims)).reset_index()
+def setting_keys(*summaries: xr.Dataset) -> list[str]:
+    """The axes that any of the optimisers sweeps."""
+    axes = (str(name) for summary in summaries for name in _axes(summary))
+    return [name for name in dict.fromkeys(axes) if name not in (*_LABELS, "generation")]
+
+
+def _axes(summary: xr.Dataset) -> tuple[Any, ...]:
+    return max((array.dims for array in summary.values()), key=len)
+
+
+def joined(summaries: Sequence[xr.Dataset], columns: Sequence[str]) -> pd.DataFrame:
+    """The model, the settings, the optimiser and n, then `columns`, for one summary after another.
+
+    An optimiser that does not sweep a key shows its one value, or nothing if it has no such key.
+    """
+    labels = ["model", *setting_keys(*summaries), "optimiser", "n"]
+    frames = [_rows(summary, labels, columns) for summary in summaries]
+    # As objects, whole numbers and truth values survive beside another optimiser's empty cells.
+    frame = pd.concat(
+        [part.astype(dict.fromkeys(part.columns.intersection(labels), object)) for part in frames],
+        ignore_index=True,
+    )
+    frame = frame.reindex(columns=[*labels, *frames[0].columns.difference(labels, sort=False)])
+    for name in labels:
+        whole = pd.api.types.infer_dtype(frame[name]) == "integer" and frame[name].hasnans
+        frame[name] = frame[name].astype("Int64") if whole else frame[name].infer_objects()
     frame = frame.astype({name: "Int64" for name in _WHOLE if name in frame})
     return frame.rename(columns={"xi_note": "note", "residual_note": "note"})
 
 
-def xi_table(summary: xr.Dataset) -> pd.DataFrame:
-    return table(summary, XI_COLUMNS)
+def _rows(summary: xr.Dataset, labels: Sequence[str], columns: Sequence[str]) -> pd.DataFrame:
+    chosen = summary[list(columns)]
+    if "model" not in chosen.dims:
+        chosen = chosen.expand_dims("model" if "model" in chosen.coords else {"model": [""]})
+    frame = chosen.to_dataframe(list(_axes(chosen))).reset_index()
+    frame["optimiser"] = frame.get("optimiser", "ga")
+    present = [name for name in (*labels, "generation") if name in frame]
+    return frame[[*present, *columns]]
 
 
-def residual_table(summary: xr.Dataset) -> pd.DataFrame:
-    return table(summary, RESIDUAL_COLUMNS)
+def table(summary: xr.Dataset, columns: Sequence[str]) -> pd.DataFrame:
+    return joined([summary], columns)
+
+
+def xi_table(*summaries: xr.Dataset) -> pd.DataFrame:
+    return joined(summaries, XI_COLUMNS)
+
+
+def residual_table(*summaries: xr.Dataset) -> pd.DataFrame:
+    return joined(summaries, RESIDUAL_COLUMNS)
 
 
 def as_csv(frame: pd.DataFrame) -> str:
-    """Floats keep all their digits. An apostrophe stops a name from being run as a formula."""
-    frame = frame.assign(model=frame["model"].str.replace(r"^(?=\s*[=+\-@])", "'", regex=True))
-    for name in frame.select_dtypes(bool):
-        frame[name] = frame[name].map({True: "true", False: "false"})
-    return frame.to_csv(index=False, lineterminator="\n")
+    """Floats keep all their digits. An apostrophe stops text from being run as a formula."""
+    written = frame.assign(
+        **{
+            name: frame[name].map(_cell, na_action="ignore")
+            for name in frame.select_dtypes(exclude="number")
+        }
+    )
+    return written.rename(columns=_cell).to_csv(index=False, lineterminator="\n")
+
+
+def _cell(value: object) -> str:
+    if pd.api.types.is_bool(value):
+        return str(value).lower()
+    return _FORMULA.sub("'", value) if isinstance(value, str) else str(value)
 
 
 def with_margin(row: Mapping[str, Any], name: str, style: str = "z.2f") -> str:

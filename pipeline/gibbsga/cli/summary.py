@@ -13,21 +13,22 @@ _HEADINGS = {"sigma": "σ", "population": "M"}
 
 
 def show_summary(*summaries: xr.Dataset) -> None:
+    total = sum(summary["xi"].size for summary in summaries)
     for summary in summaries:
-        _show(summary)
-
-
-def _show(summary: xr.Dataset) -> None:
-    keys = [str(name) for name in summary["xi"].dims[1:]]
-    rows = tables.xi_table(summary).merge(tables.residual_table(summary), on=["model", *keys])
-    for model, part in rows.groupby("model", sort=False):
-        shown = part.iloc[:: -(-len(rows) // _MOST_ROWS)]
-        say(f"\n{model}")
-        Console(width=WIDTH).print(_summary_table(shown, keys))
-        if len(shown) < len(part):
-            say(f"and {len(part) - len(shown):,} rows between these, in the tables")
-    say(f"\n{findings.cooling(summary)}")
-    for warning in findings.warnings(summary):
+        keys = tables.setting_keys(summary)
+        rows = tables.xi_table(summary).assign(residual=tables.residual_table(summary)["residual"])
+        for (model, optimiser), part in rows.groupby(["model", "optimiser"], sort=False):
+            shown = part.iloc[:: -(-total // _MOST_ROWS)]
+            say(
+                f"\n{model}"
+                if len(summaries) == 1 and optimiser == "ga"
+                else f"\n{model}, {optimiser}"
+            )
+            Console(width=WIDTH).print(_summary_table(shown, keys))
+            if len(shown) < len(part):
+                say(f"and {len(part) - len(shown):,} rows between these, in the tables")
+    say(f"\n{findings.cooling(*summaries)}")
+    for warning in findings.warnings(*summaries):
         say(warning)
 
 
