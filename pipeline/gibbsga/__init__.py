@@ -7,6 +7,7 @@ from gibbsga.errors import InputError, WorkError
 from gibbsga.version import __version__
 
 if TYPE_CHECKING:
+    from gibbsga.analysis.race import race
     from gibbsga.analysis.summary import reduce
     from gibbsga.api.couplings import best_spins, couplings, fields
     from gibbsga.api.logs import learn
@@ -24,6 +25,7 @@ __all__ = [
     "holland",
     "internal_energy",
     "learn",
+    "race",
     "reduce",
     "run",
     "simulate",
@@ -37,6 +39,7 @@ _HOMES = {
     "holland": "api.single",
     "internal_energy": "thermometer.limits",
     "learn": "api.logs",
+    "race": "analysis.race",
     "reduce": "analysis.summary",
     "run": "api.sweeps",
     "simulate": "api.single",

@@ -3,7 +3,7 @@
 import base64
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jinja2
@@ -24,6 +24,23 @@ class Section(NamedTuple):
     heading: str
     text: str
     drawings: list[Drawing]
+
+
+class Report(NamedTuple):
+    html: str
+    figures: dict[str, str]  # SVG text by file name
+
+
+def compose(
+    title: str,
+    summaries: Sequence[xr.Dataset],
+    race: xr.Dataset | None,
+    annealings: Mapping[str, xr.Dataset],
+) -> Report:
+    """`annealings` are comparisons by file stem."""
+    parts = sections(summaries[0], None, dict(annealings))
+    figures = {f"{drawing.name}.svg": drawing.svg for part in parts for drawing in part.drawings}
+    return Report(render(title, summaries[0], parts), figures)
 
 
 def sections(

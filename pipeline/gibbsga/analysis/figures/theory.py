@@ -5,13 +5,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gibbsga.analysis.figures.canvas import COLOURS, Canvas, Drawing, Style
+from gibbsga.analysis.figures.canvas import COLOURS, Canvas, Drawing, Style, house_style
 from gibbsga.models.generators import generate_instance
 from gibbsga.thermometer.enumeration import all_energies
 from gibbsga.thermometer.limits import internal_energy, replica_symmetric
 
 _SPINS = 10
 _NEAR_ZERO = 1e-9  # a temperature
+
+
+def theory_figures() -> dict[str, str]:
+    """SVG text by file name."""
+    with house_style():
+        return {f"{drawing.name}.svg": drawing.svg for drawing in draw_theory()}
 
 
 def draw_theory() -> Iterator[Drawing]:

@@ -1,0 +1,63 @@
+"""Who is ahead in a race, in plain sentences for the terminal and the report."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from gibbsga.analysis.race import in_race_form, race_table
+
+
+def standings(race: xr.Dataset) -> Iterator[tuple[str, pd.DataFrame]]:
+    """Each model's rows of the table, the leader first, with each entrant's `name`."""
+    race = in_race_form(race)
+    pairs = zip(*(race[key].to_numpy().ravel() for key in ("optimiser", "setting")), strict=True)
+    names = [f"{optimiser} ({setting})" if setting else optimiser for optimiser, setting in pairs]
+    table = race_table(race).assign(name=names * race.sizes["model"])
+    for model, rows in table.groupby("model", sort=False):
+        # Among those that tie, as when all solve every instance, the quickest comes first.
+        order = ["behind_best", "residual_at_budget", "evaluations_to_target"]
+        yield str(model), rows.sort_values(order, kind="stable")
+
+
+def winners(race: xr.Dataset) -> list[str]:
+    """A few sentences for each model."""
+    return [verdict(model, rows) for model, rows in standings(race)]
+
+
+def verdict(model: str, rows: pd.DataFrame) -> str:
+    racing = rows[rows["behind_best"].notna()].to_dict("records")
+    if not racing:
+        return f"On {model} there is no race: {rows['note'].iloc[0]}."
+    leader, *rest = racing
+    text = (
+        f"On {model}, after {leader['budget']:,.0f} evaluations, {leader['name']} leaves "
+        f"{'the least energy, ' * (bool(rest) and leader['behind_best'] == 0)}"
+        f"{leader['residual_at_budget']:.2g} per spin."
+    )
+    # The best of another optimiser says more than a neighbouring setting does.
+    rivals = [row for row in rest if row["optimiser"] != leader["optimiser"]] or rest
+    if rivals:
+        text += f" {_gap(rivals[0])}"
+    if len(rest) > 1 and pd.notna(leader["behind_best_low"]):
+        open_rows = sum(row["behind_best_low"] == 0 for row in rest)
+        text += (
+            f" {open_rows} of the {len(rest)} other entrants may be as good."
+            if open_rows
+            else f" All {len(rest)} other entrants are significantly behind."
+        )
+    if len(racing) < len(rows):
+        text += f" {len(rows) - len(racing)} of {len(rows)} entrants are left out; see the notes."
+    return text
+
+
+def _gap(row: dict[str, Any]) -> str:
+    name, gap = row["name"], row["behind_best"]
+    if gap == 0:
+        return f"It ties with {name}."
+    text = f"It leads {name} by {gap:.2g}"
+    if pd.isna(row["behind_best_low"]):
+        return f"{text}, but one sample cannot show whether that is chance."
+    interval = f"(95%: {row['behind_best_low']:.2g} to {row['behind_best_high']:.2g})"
+    return f"{text} {interval}, which is {'not ' * (row['behind_best_low'] == 0)}significant."
