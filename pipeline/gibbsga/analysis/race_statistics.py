@@ -109,14 +109,16 @@ def work_to_target(hit: NDArray[np.int64], usable: NDArray[np.bool_], work: Floa
     # The ranks between which the median of the instances lies.
     rank = int((special.bdtr(np.arange(count), count, 0.5) <= _TAIL).sum()) - 1
     best = np.full(3, math.inf)
-    for record in np.unique(hit[usable & (hit < len(work))]):
+    lengths = np.unique(hit[usable & (hit < len(work))])
+    for record in lengths:
         solved = (usable & (hit <= record)).sum(axis=1)
         median = np.median(_restarts(solved / trials))
         if median == math.inf or work[record] == 0:
             continue
         # Four successes in four do not show a probability of 0.99. Over many instances such
         # errors go both ways, which leaves the bounds at even odds.
-        least, most = _share_bounds(solved, trials, _TAIL if count == 1 else 0.5)
+        # On one instance, they must hold at every length at once, as the luckiest is chosen.
+        least, most = _share_bounds(solved, trials, 0.5 if count > 1 else _TAIL / len(lengths))
         ends = np.sort(_restarts(most))[max(rank, 0)], np.sort(_restarts(least))[-1 - max(rank, 0)]
         best = np.minimum(best, work[record] * np.array([median, *ends]))
     if 1 < count < FEWEST_FOR_MEDIAN or trials.sum() < 2:
