@@ -9,14 +9,14 @@ import pandas as pd
 
 from gibbsga.errors import InputError
 from gibbsga.execution import tasks
-from gibbsga.files.logs import place
+from gibbsga.files.logs.columns import place
 from gibbsga.schema import INSTANCE_VARIABLES
 from gibbsga.sweep.reading import read_model
 from gibbsga.thermometer.curve import Curve
 
 _log = logging.getLogger("gibbsga")
 
-_PRINTED_DIGITS = 1e-6  # logs round their numbers, and some optimisers work in float32
+_PRINTED_DIGITS = 5e-6  # DEAP prints six digits, and some optimisers work in float32
 _PARISI_ENERGY = -0.76317
 _ASSUMED_SPINS = 1000
 
@@ -52,7 +52,7 @@ def instance_reference(path: Any, keys: Mapping[str, Any]) -> Reference:
         instance.total(instance.aligned_energy)
         if model.kind == "file" and model.format == "maxcut"
         else None,
-        ground - _PRINTED_DIGITS * abs(ground) - instance.rounding / instance.n,
+        ground - instance.rounding / instance.n,
         f"lies below the ground state, {ground * instance.n:.10g} in total{hint}",
     )
 
@@ -83,12 +83,14 @@ def as_energies(
     if not per_spin and reference.n is None:
         raise InputError("totals on a limit curve need the number of spins; give n")
     values = log["value"] if per_spin else log["value"] / reference.n
-    if quantity == "cut":
+    values = -values if quantity in ("fitness", "minus-cut") else values
+    slack = _PRINTED_DIGITS * values.abs()
+    if quantity in ("cut", "minus-cut"):
         if reference.total_weight is None or reference.n is None:
             raise InputError('a cut needs its graph; give an instance in the format "maxcut"')
-        values = reference.total_weight / reference.n - 2 * values
-    energies = -values if quantity == "fitness" else values
-    if (impossible := energies < reference.lowest_possible).any():
+        values, slack = reference.total_weight / reference.n - 2 * values, 2 * slack
+    energies = values
+    if (impossible := energies < reference.lowest_possible - slack).any():
         raise InputError(
             f"{place(impossible, source)}: the {quantity} {log['value'][impossible].iloc[0]:.10g} "
             f"{reference.too_low}. Check the problem, the quantity, and whether values are per spin"

@@ -12,28 +12,36 @@ from gibbsga.errors import InputError
 @click.command()
 @click.argument("logs", metavar="LOG...", nargs=-1, required=True, type=options.PATH)
 @click.option(
-    "--column", required=True, metavar="NAME", help="The column of mean or per-member values."
+    "--column", metavar="NAME", help="The mean or per-member values, unless there is one column."
 )
 @click.option(
     "--quantity",
     required=True,
-    type=click.Choice(["energy", "fitness", "cut"], case_sensitive=False),
+    type=click.Choice(["energy", "fitness", "cut", "minus-cut"], case_sensitive=False),
     help="What it holds; a fitness is minus the energy.",
 )
 @click.option("--per-spin/--total", default=None, help="Whether it is divided by n.  [required]")
 @click.option(
     "--generation-column",
     metavar="NAME",
-    help="[default: generation, gen, n_gen, iteration, iter or step]",
+    help="[default: generation, gen, n_gen, iteration, iter, step or evaluations]",
 )
 @click.option(
-    "--run-column", metavar="NAME", help="Tells runs apart.  [default: run or seed, if there]"
+    "--run-column", metavar="NAME", multiple=True, help="Tells apart runs, which are averaged."
+)
+@click.option(
+    "--optimiser-column", metavar="NAME", multiple=True, help="Tells apart rows of the result."
+)
+@click.option("--instance-column", metavar="NAME", help="Says which instance a row is about.")
+@click.option(
+    "--member-column", metavar="NAME", multiple=True, help="Tells apart a population's members."
 )
 @click.option(
     "--counted-from",
     type=click.IntRange(0),
     metavar="N",
-    help="The log's number for the random first population: 1 for pymoo.  [default: 0]",
+    help="The log's number for the random first population.  "
+    "[default: 1 for n_gen and evaluations, else 0]",
 )
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: .]")
 @click.option(
@@ -63,7 +71,8 @@ def learn(logs: tuple[Path, ...], out: Path | None, **choices: Any) -> None:
     """Measure temperature and ξ in another optimiser's log.
 
     A LOG is a table with a row for each generation, or for each member. Several logs are several
-    runs. Name the problem with --instance and --format, or with --limit.
+    runs. Columns with usual names, such as algorithm, instance, seed and individual, need no
+    option. Name the problem with --instance and --format, or with --limit.
     """
     if choices["per_spin"] is None:
         raise InputError("say whether the column is --per-spin or --total")

@@ -1,0 +1,1 @@
+"""Other optimisers' logs: from files and arrays to tables, and from tables to runs."""
