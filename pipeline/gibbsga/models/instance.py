@@ -23,8 +23,6 @@ from gibbsga.models.sizes import Size
 LARGEST_FIELD = 2**31 - 1
 # A rounded coupling stays below this, so that 256 of them add up in 32 bits.
 _LARGEST_ROUNDED = 2**23 - 1
-# A median coupling spans at least this many steps of the grid, or the instance is refused.
-_COARSEST_GRID = 2**10
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +56,16 @@ class Instance:
     def aligned_energy(self) -> int:
         """The integer energy with every spin up."""
         return -int(self.weights.sum(dtype=np.int64) + self.fields.sum(dtype=np.int64))
+
+    @property
+    def reach(self) -> int:
+        """No integer energy lies further from 0 than this."""
+        return sum(int(np.abs(part).sum(dtype=np.int64)) for part in (self.weights, self.fields))
+
+    @property
+    def is_rounded(self) -> bool:
+        """Whether the grid changed the values that it was given within their first 12 digits."""
+        return self.rounding > 1e-11 * self.unit * self.reach
 
     @property
     def addable_couplings(self) -> int:
@@ -167,13 +175,7 @@ def _grid_unit(sizes: Floats, largest_field: float, n: int) -> float:
     for divisor in _common_divisors(sizes):
         if divisor >= finest:
             return divisor
-    unit = max(finest, float(sizes.max()) / _LARGEST_ROUNDED)
-    if np.median(sizes) < _COARSEST_GRID * unit:
-        raise InputError(
-            f"couplings from {np.median(sizes):g} (the median) to {sizes.max():g} span more than "
-            "32-bit arithmetic resolves; lower the largest ones"
-        )
-    return unit
+    return max(finest, float(sizes.max()) / _LARGEST_ROUNDED)
 
 
 def _common_divisors(sizes: Floats) -> Iterator[float]:

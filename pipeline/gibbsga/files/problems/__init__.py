@@ -1,0 +1,10 @@
+"""The problems that users bring, as files or from memory.
+
+A container's module finds the entries `i j value` that it holds, and `meaning` alone says what
+they stand for.
+"""
+
+from gibbsga.files.problems.meaning import Problem
+from gibbsga.files.problems.sources import read_instance, read_problems
+
+__all__ = ["Problem", "read_instance", "read_problems"]

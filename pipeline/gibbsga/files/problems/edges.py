@@ -1,0 +1,153 @@
+"""Lists of edges `i j value`, where the value and the header may be left out."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from gibbsga.aliases import Floats
+from gibbsga.errors import InputError
+from gibbsga.files.formats import Layout
+from gibbsga.files.problems.entries import AmbiguityError, Declaration, Entries, check_size
+from gibbsga.files.problems.numbers import Numbers
+from gibbsga.files.text import naming
+from gibbsga.models.sizes import MOST_SPINS
+
+_MOST_PROBLEMS = 10_000
+_LARGEST_LABEL = 10**15  # a float holds every whole number up to here
+_VALUE_NAME = re.compile(r"w|weights?|val(ue)?s?|bias(es)?|couplings?|[jqw]_?ij", re.IGNORECASE)
+_QUBO_HEADER = re.compile(r"^[^\w\n]*+p\W+qubo\b(.*)", re.IGNORECASE | re.MULTILINE)
+
+
+def edge_lists(
+    numbers: Numbers, layout: Layout | None, declaration: Declaration | None
+) -> Iterator[Entries]:
+    """The file's one problem, or each of those that its first line counts, as in OR-Library."""
+    _check_heading(numbers)
+    if found := _QUBO_HEADER.search(numbers.title):
+        counts = re.findall(r"\w+", found[1])[1:]
+        if len(counts) != 3 or not all(re.fullmatch("[0-9]{1,18}", count) for count in counts):
+            raise InputError("its header must be `p qubo topology n diagonals couplers`")
+        n, diagonals, couplers = map(int, counts)
+        yield counted_edges(numbers, "`p qubo`", n, diagonals + couplers, declaration)
+    elif _has_header(numbers, layout):
+        for block in _blocks(numbers):
+            header = f"line {block.lines[0]}"
+            yield counted_edges(block.rows(1), header, block.top[0], block.top[-1], declaration)
+    else:
+        yield _edges(numbers, None, declaration)
+
+
+def counted_edges(
+    numbers: Numbers, header: str, n: float, edges: float, declaration: Declaration | None
+) -> Entries:
+    """The edges below a header, which must tell the truth."""
+    if n % 1 or edges % 1:
+        raise InputError(f"{header}: a header is two whole numbers, `n edges`")
+    with naming(f"{header}: as a header"):
+        check_size(n, edges)
+    if edges != len(numbers):
+        raise InputError(
+            f"{header}: announces {edges:.0f} edges, but {len(numbers)} follow; "
+            "correct it, or fetch the whole file"
+        )
+    if not edges:
+        raise InputError("has 0 edges, so there is no energy to measure")
+    return _edges(numbers, int(n), declaration)
+
+
+def _check_heading(numbers: Numbers) -> None:
+    """Columns are taken by position, so a heading must not say otherwise."""
+    names = re.findall(r"\w+", numbers.heading)
+    if len(names) == 3 and not _VALUE_NAME.fullmatch(names[2]):
+        for name in filter(_VALUE_NAME.fullmatch, names):
+            raise InputError(f"its column {name!r} is not the third; order them as `i j value`")
+    if re.match(r'(""|)[,;\t]', numbers.heading) and len(names) == numbers.widths[-1] - 1:
+        raise InputError("its first column has no name; if that numbers the rows, leave it out")
+
+
+def _has_header(numbers: Numbers, layout: Layout | None) -> bool:
+    top, rest = numbers.top, numbers.rows(1)
+    if len(top) == 2 and (layout == "header" or not len(rest) or (rest.widths == 3).any()):
+        return True
+    if layout == "header":
+        if len(top) == 3 and top[0] == top[1]:
+            return True
+        raise InputError(f"line {numbers.lines[0]}: a header is `n edges` or `n n edges`")
+    if layout == "edges" or not len(rest) or len(top) > 3 or (rest.widths != len(top)).any():
+        return False
+
+    # The first line is as long as the others. If it is a header, no index exceeds its n.
+    n, second, last = top[0], top[1], top[-1]
+    if n < rest.values.reshape(-1, len(top))[:, :2].max():
+        return False
+    if len(top) == 2 and n <= second == len(rest):
+        return True
+    if len(top) == 3 and not (n == second and last == len(rest)) and not n <= second == len(rest):
+        return False
+    raise AmbiguityError(
+        f"line {numbers.lines[0]}: could be a header, as no index below exceeds {n:.0f}; set "
+        'layout = "header" if it is one, or layout = "edges" if it is an edge or a field'
+        + ', or layout = "matrix" if it is a row'
+        * (len(numbers) == len(top))
+    )
+
+
+def _blocks(numbers: Numbers) -> Iterator[Numbers]:
+    """Each header with its edges. A lone number above the first says how many there are."""
+    stated = re.fullmatch(r"\W*([0-9]{1,9})\W*", numbers.heading)
+    count, rest, spins = int(stated[1]) if stated else 1, numbers, 0.0
+    for held in range(1, count + 1):
+        spins, end = spins + rest.top[0], int(rest.top[-1]) + 1
+        if held > 1 and (spins > MOST_SPINS or count > _MOST_PROBLEMS):
+            raise InputError(
+                f"holds over {_MOST_PROBLEMS:,} problems, or over {MOST_SPINS:,} spins; split it"
+            )
+        if held == count or not 0 < end < len(rest) or rest.widths[end] != 2:
+            if 1 < held < count and end == len(rest):
+                raise InputError(f"announces {count} problems, but holds {held}; fetch all of it")
+            break
+        yield rest.rows(0, end)
+        rest = rest.rows(end)
+    yield rest
+
+
+def _edges(numbers: Numbers, n: int | None, declaration: Declaration | None) -> Entries:
+    numbers.refuse(
+        numbers.widths > 3,
+        "has more than the three values `i j value`. Terms of three or more spins are not read, "
+        "a matrix is square and has no row or column names, and a number has a decimal point "
+        "and no thousands separator",
+    )
+    weighted = bool((numbers.widths == 3).any())
+    table = numbers.table(3, "`i j value`") if weighted else numbers.table(2, "`i j`")
+    indices = table[:, :2]
+    numbers.refuse(indices != np.rint(indices), "i and j are not whole numbers")
+    labels = _labels(numbers, indices, n, declaration)
+    sorted_labels = np.asarray(labels, np.float64)
+    first, second = (np.searchsorted(sorted_labels, ends).astype(np.int32) for ends in indices.T)
+    values = table[:, 2].copy() if weighted else np.ones(len(table))
+    return Entries(labels, first, second, values, False, weighted, numbers.lines, declaration)
+
+
+def _labels(
+    numbers: Numbers, indices: Floats, n: int | None, declaration: Declaration | None
+) -> Sequence[int]:
+    """Those that the header counts, or else those that occur."""
+    if n is None:
+        counted = range(_LARGEST_LABEL + 1)
+    else:
+        # The formats that declare themselves count from 0.
+        base = int(indices.max() >= n or not declaration) if indices.min() > 0 else 0
+        counted = range(base, base + n)
+    numbers.refuse(
+        (indices < counted[0]) | (indices > counted[-1]),
+        f"an index is outside {counted[0]} to {counted[-1]:,}"
+        + (", the spins that the header counts" if n else ""),
+    )
+    if n:
+        return counted
+    occurring = np.union1d(*(pd.unique(ends) for ends in indices.T)).astype(np.int64)
+    check_size(len(occurring), len(numbers))
+    return occurring.tolist()
