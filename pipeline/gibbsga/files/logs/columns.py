@@ -83,7 +83,7 @@ def numbers(table: pd.DataFrame, column: str, source: str, decimal: str) -> pd.S
     if faulty.any():
         cell = table[column][faulty].iloc[0]
         cell = "" if pd.isna(cell) and table.index.name == "line" else str(cell).strip()
-        marked = re.search(r"\d[,.]\d", cell)
+        marked = re.search(r"\d,\d" if decimal == "." else r"\d\.\d", cell)
         hint = "; use --decimal for its mark, and no thousands separator" if marked else ""
         raise InputError(
             f"{place(faulty, source)}: {column} = {cell!r:.40} is not a finite number{hint}"

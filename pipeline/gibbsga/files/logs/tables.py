@@ -17,7 +17,9 @@ from gibbsga.files.text import COMMENT, read_text
 _MOST_MEGABYTES = 500
 _MOST_TITLE_LINES = 10_000
 _SEPARATORS = ",;\t| "
-_RULE = r"[-=+|: \t]*(?:---|===)[-=+|: \t]*"
+_PADDING = f'"{_SEPARATORS}'
+_NUMBER = r"[\[(]?[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?,?[\])]?"
+_RULE = r"(?=[-=+|: \t]*?(?:---|===))[-=+|: \t]+"
 
 
 class _Heading(NamedTuple):
@@ -31,21 +33,31 @@ def read_table(path: Path, columns: Columns, decimal: str) -> pd.DataFrame:
     """The rows, indexed by line. `attrs["headings"]` has the lines where the heading recurs."""
     text = read_text(path, _MOST_MEGABYTES)
     top = text.split("\n", _MOST_TITLE_LINES)[:_MOST_TITLE_LINES]
-    heading = _find_heading(top, columns)
-    table = _under(heading, text, path, decimal) if heading else _one_column(text, top, columns)
-    if table is None:
-        first = next((line for line in top if line.strip() and not re.fullmatch(_RULE, line)), "")
-        raise InputError(
-            f"{path}: no line names both {columns.value or UNNAMED!r} and a generation column "
-            f"({', '.join(columns.generation_names)}), nor is it one column of numbers; check "
-            f"--column and --generation-column against the heading: {first[:100]!r}"
-        )
-    if not heading and len(steps := np.diff(table.index)) and np.ptp(steps):
-        raise InputError(
-            f"{path}: line {table.index[np.argmax(steps > steps.min())] + 1}: is a gap in a bare "
-            "column, whose lines are its generations; remove it, or add a column of generations"
-        )
-    return table
+    if heading := _find_heading(top, columns):
+        above = [at + 1 for at, line in enumerate(top[: heading.line]) if _is_row(line, heading)]
+        if len(above) > 1:
+            raise InputError(
+                f"{path}: line {above[0]}: holds numbers above the heading of line {heading.line}; "
+                "give them the same heading, or start their lines with #"
+            )
+        return _under(heading, text, path, decimal)
+    if (start := _top_of_column(top, columns)) is not None:
+        return _one_column(text, start, path, columns.value or UNNAMED)
+    first = next((line for line in top if line.strip() and not re.fullmatch(_RULE, line)), "")
+    raise InputError(
+        f"{path}: no line names both {repr(columns.value) if columns.value else 'the values'} and "
+        f"a generation column ({', '.join(columns.generation_names)}), nor is it one column of "
+        f"numbers; check --column and --generation-column against the heading: {first[:100]!r}"
+    )
+
+
+def _is_row(line: str, heading: _Heading) -> bool:
+    cells = line.split(heading.separator.strip(" ") or None)
+    return len(cells) == len(heading.names) and sum(map(_is_number, cells)) > 1
+
+
+def _is_number(cell: str) -> bool:
+    return bool(re.fullmatch(_NUMBER, cell.strip(_PADDING)))
 
 
 def _find_heading(lines: list[str], columns: Columns) -> _Heading | None:
@@ -97,7 +109,7 @@ def _under(heading: _Heading, text: str, path: Path, decimal: str) -> pd.DataFra
     # Lines are emptied, and not dropped, so that rows keep their numbers.
     body = text.split("\n", heading.line)[-1] if text.count("\n") >= heading.line else ""
     again = "|".join(r"[ \t]*".join(map(re.escape, line.split())) for line in heading.texts)
-    first, *others = re.split(rf"^[# \t]*(?:{again})[ \t]*$", body, flags=re.M)
+    first, *others = re.split(rf"^[# \t]*(?:{again})[ \t]*$", body, flags=re.M | re.I)
     repeats = np.cumsum([part.count("\n") for part in (first, *others)])[:-1] + heading.line + 1
     body = re.sub(rf"^(?: *{COMMENT}|{_RULE})$", "", "".join([first, *others]), flags=re.M)
     # With a first row of zeros, pandas refuses a longer one and never takes a cell for an index.
@@ -130,23 +142,32 @@ def _under(heading: _Heading, text: str, path: Path, decimal: str) -> pd.DataFra
     return table
 
 
-def _one_column(text: str, top: list[str], columns: Columns) -> pd.DataFrame | None:
-    """A value on each line, for generations 0, 1, 2, …, perhaps under titles and a name."""
-    cells = [plain(line).strip(f'"{_SEPARATORS}') for line in top]
-    start = next((at for at, cell in enumerate(cells) if _is_value(cell)), None)
+def _top_of_column(top: list[str], columns: Columns) -> int | None:
+    """Where the values begin, if the file is one column of them, perhaps under a name."""
+    start = next((at for at, line in enumerate(top) if _is_number(line)), None)
     if start is None or columns.generation:
         return None
-    titles = [cell for cell in cells[:start] if cell and not cell.startswith("#")]
-    if titles and columns.value and titles[-1] != plain(columns.value):
+    above = [at for at in range(start) if top[at].strip() and not re.match(COMMENT, top[at])]
+    if not above:
+        return start
+    name = plain(top[above[-1]]).strip(_PADDING)
+    if columns.value and name == plain(columns.value):
+        return start
+    if re.search(r"[,;\t|]", name):
         return None
-    if titles and len(re.split(r"[,;\t|]", titles[-1])) > 1:
-        return None
-    lines = pd.Series(text.split("\n")[start:]).str.strip(f'"{_SEPARATORS}')
-    lines = lines[(lines != "") & ~lines.str.match(COMMENT)]
-    table = {"generation": np.arange(len(lines)), columns.value or UNNAMED: lines}
-    return pd.DataFrame(table).set_axis(lines.index + start + 1).rename_axis("line")
+    if not re.fullmatch(r"(?!(nan?|inf|none)$)[^\W\d][\w ()-]*", name):
+        return above[-1]  # no name, but a first value that is at fault
+    return None if columns.value else start
 
 
-def _is_value(cell: str) -> bool:
-    """Whether a cell is a number, or stands in the place of one."""
-    return bool(re.fullmatch(r"[\[(]?[-+−]?([\d.,]+(e[-+]?\d+)?|nan|inf)[\])]?|n/?a|#n/a", cell))
+def _one_column(text: str, start: int, path: Path, name: str) -> pd.DataFrame:
+    lines = pd.Series(text.split("\n"), name=name).iloc[start:].str.strip()
+    lines = lines[~lines.str.match(COMMENT)].rename_axis("line").reset_index()
+    lines = lines[lines[name] != ""]
+    if len(steps := np.diff(lines.index)) and np.ptp(steps):
+        raise InputError(
+            f"{path}: line {lines['line'].iloc[np.argmax(steps > steps.min())] + 2}: is a gap in a "
+            "bare column, whose lines are its generations; remove it, or add a column of them"
+        )
+    table = {"generation": np.arange(len(lines)), name: lines[name].str.strip(_PADDING)}
+    return pd.DataFrame(table).set_axis(lines["line"] + 1)
