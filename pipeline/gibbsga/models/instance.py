@@ -144,18 +144,13 @@ def make_instance(
 ) -> Instance:
     """Put real couplings on a grid. Each pair stands once, in any order; `fields` has length n."""
     n = len(fields)
-    low, high = np.minimum(first, second), np.maximum(first, second)
-    order = np.argsort(low.astype(np.int64) * n + high, kind="stable")
-    low, high = low[order].astype(np.int32), high[order].astype(np.int32)
-    values = np.concatenate([couplings[order], fields])
+    low, high, values = _in_order(first, second, couplings, fields)
     if not values.any():
         raise InputError("every coupling is zero, so there is no energy to measure")
 
-    sizes = np.abs(values)
-    bonds, own = np.split(sizes, [len(low)])
-    largest_field = (np.bincount(low, bonds, n) + np.bincount(high, bonds, n) + own).max()
-    unit = _grid_unit(sizes[sizes > 0], float(largest_field), n)
+    unit = _grid_unit(np.abs(values[values != 0]), _largest_field(low, high, values, n), n)
     integers = np.rint(values / unit)
+    values -= unit * integers
     weights, integer_fields = np.split(integers.astype(np.int32), [len(low)])
     return Instance(
         low,
@@ -165,8 +160,24 @@ def make_instance(
         unit,
         offset,
         energy_scale or unit * math.sqrt(np.square(integers).sum() / n),
-        float(np.abs(values - unit * integers).sum()),
+        float(np.abs(values).sum()),
     )
+
+
+def _in_order(
+    first: ArrayLike, second: ArrayLike, couplings: Floats, fields: Floats
+) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
+    """The pairs in ascending order, and their couplings followed by the fields."""
+    low, high = (end(first, second).astype(np.int32) for end in (np.minimum, np.maximum))
+    order = np.argsort(low.astype(np.int64) * len(fields) + high, kind="stable")
+    return low[order], high[order], np.concatenate([couplings[order], fields], dtype=np.float64)
+
+
+def _largest_field(
+    low: NDArray[np.int32], high: NDArray[np.int32], values: Floats, n: int
+) -> float:
+    bonds, own = np.split(np.abs(values), [len(low)])
+    return float((np.bincount(low, bonds, n) + np.bincount(high, bonds, n) + own).max())
 
 
 def _grid_unit(sizes: Floats, largest_field: float, n: int) -> float:

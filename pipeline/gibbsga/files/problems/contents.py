@@ -56,7 +56,7 @@ def readings(contents: bytes, layout: Layout | None) -> list[Reading]:
     ends = contents[:_REMARK_BYTES] + b"\n" + contents[-_REMARK_BYTES:]
     remarks = ends.decode(errors="ignore").replace("\r", "\n")
     if banner := _BANNER.search(remarks):
-        return [lambda: [market_entries(numbers, re.findall(r"[\w-]+", banner[1].lower()))]]
+        return [lambda: [market_entries(numbers, re.findall(r"[\w-]+", banner[1].lower())[:4])]]
     declaration = _declaration(remarks)
     if declaration and layout in ("matrix", "both-ways"):
         raise InputError(f"{declaration.words}, so its lines add up as written; leave out layout")

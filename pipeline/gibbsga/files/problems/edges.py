@@ -1,5 +1,6 @@
 """Lists of edges `i j value`, where the value and the header may be left out."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 
@@ -17,6 +18,9 @@ from gibbsga.models.sizes import MOST_SPINS
 _MOST_PROBLEMS = 10_000
 _LARGEST_LABEL = 10**15  # a float holds every whole number up to here
 _VALUE_NAME = re.compile(r"w|weights?|val(ue)?s?|bias(es)?|couplings?|[jqw]_?ij", re.IGNORECASE)
+_INDEX_NAME = re.compile(
+    r"[ijuv]|source|target|from|to|row|col|(node|spin|vertex).*", re.IGNORECASE
+)
 _QUBO_HEADER = re.compile(r"^[^\w\n]*+p\W+qubo\b(.*)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -24,7 +28,7 @@ def edge_lists(
     numbers: Numbers, layout: Layout | None, declaration: Declaration | None
 ) -> Iterator[Entries]:
     """The file's one problem, or each of those that its first line counts, as in OR-Library."""
-    _check_heading(numbers)
+    numbers = _in_column_order(numbers)
     if found := _QUBO_HEADER.search(numbers.title):
         counts = re.findall(r"\w+", found[1])[1:]
         if len(counts) != 3 or not all(re.fullmatch("[0-9]{1,18}", count) for count in counts):
@@ -36,6 +40,7 @@ def edge_lists(
             header = f"line {block.lines[0]}"
             yield counted_edges(block.rows(1), header, block.top[0], block.top[-1], declaration)
     else:
+        numbers.check_heading()
         yield _edges(numbers, None, declaration)
 
 
@@ -57,14 +62,15 @@ def counted_edges(
     return _edges(numbers, int(n), declaration)
 
 
-def _check_heading(numbers: Numbers) -> None:
-    """Columns are taken by position, so a heading must not say otherwise."""
+def _in_column_order(numbers: Numbers) -> Numbers:
+    """With the value last, where a heading such as `weight,source,target` has it elsewhere."""
     names = re.findall(r"\w+", numbers.heading)
-    if len(names) == 3 and not _VALUE_NAME.fullmatch(names[2]):
-        for name in filter(_VALUE_NAME.fullmatch, names):
-            raise InputError(f"its column {name!r} is not the third; order them as `i j value`")
-    if re.match(r'(""|)[,;\t]', numbers.heading) and len(names) == numbers.widths[-1] - 1:
-        raise InputError("its first column has no name; if that numbers the rows, leave it out")
+    ends = [at for at, name in enumerate(names) if _INDEX_NAME.fullmatch(name)]
+    value = [at for at, name in enumerate(names) if _VALUE_NAME.fullmatch(name)]
+    if (len(names), len(ends)) != (3, 2) or value not in ([0], [1]):
+        return numbers
+    table = numbers.table(3, f"its heading {' '.join(names)!r:.60}")
+    return dataclasses.replace(numbers, values=table[:, ends + value].ravel())
 
 
 def _has_header(numbers: Numbers, layout: Layout | None) -> bool:
@@ -78,13 +84,14 @@ def _has_header(numbers: Numbers, layout: Layout | None) -> bool:
     if layout == "edges" or not len(rest) or len(top) > 3 or (rest.widths != len(top)).any():
         return False
 
-    # The first line is as long as the others. If it is a header, no index exceeds its n.
+    # The first line is as long as the others. If it is a header, its n covers their indices.
     n, second, last = top[0], top[1], top[-1]
-    if n < rest.values.reshape(-1, len(top))[:, :2].max():
+    indices = rest.values.reshape(-1, len(top))[:, :2]
+    if n < max(indices.max() + (indices.min() == 0), 2):
         return False
     if len(top) == 2 and n <= second == len(rest):
         return True
-    if len(top) == 3 and not (n == second and last == len(rest)) and not n <= second == len(rest):
+    if len(top) == 3 and not (n == second and last == len(rest)) and not n < second == len(rest):
         return False
     raise AmbiguityError(
         f"line {numbers.lines[0]}: could be a header, as no index below exceeds {n:.0f}; set "
@@ -116,9 +123,9 @@ def _blocks(numbers: Numbers) -> Iterator[Numbers]:
 def _edges(numbers: Numbers, n: int | None, declaration: Declaration | None) -> Entries:
     numbers.refuse(
         numbers.widths > 3,
-        "has more than the three values `i j value`. Terms of three or more spins are not read, "
-        "a matrix is square and has no row or column names, and a number has a decimal point "
-        "and no thousands separator",
+        "has more than the three values `i j value`, and the file is no square matrix. A matrix "
+        "has a number in every cell and no row or column names, a number has a decimal point and "
+        "no thousands separator, and terms of three or more spins are not read",
     )
     weighted = bool((numbers.widths == 3).any())
     table = numbers.table(3, "`i j value`") if weighted else numbers.table(2, "`i j`")

@@ -39,6 +39,7 @@ class Entries:
     lines: Positions | None = None  # of each entry in its file
     declaration: Declaration | None = None
     offset: float = 0.0
+    cells: int = 0  # of the dense matrix that they were picked from
 
     def place(self, entry: int) -> str:
         if self.lines is not None:

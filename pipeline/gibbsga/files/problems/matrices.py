@@ -38,7 +38,9 @@ def matrix_entries(matrix: Any, first_label: int = 0) -> Entries:
         first, second = np.nonzero(matrix)
         values = np.asarray(matrix)[first, second].astype(np.float64)
     labels = range(first_label, first_label + n)
-    return Entries(labels, first.astype(np.int32), second.astype(np.int32), values, is_matrix=True)
+    ends = first.astype(np.int32), second.astype(np.int32)
+    cells = 0 if sparse.issparse(matrix) else n * n
+    return Entries(labels, *ends, values, is_matrix=True, cells=cells)
 
 
 def npy_entries(contents: bytes) -> Entries:
@@ -52,6 +54,7 @@ def npy_entries(contents: bytes) -> Entries:
 
 
 def text_entries(numbers: Numbers) -> Entries:
+    numbers.check_heading()
     n = len(numbers)
     return matrix_entries(numbers.table(n, f"a row of a {n} × {n} matrix"))
 

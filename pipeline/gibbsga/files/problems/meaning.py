@@ -27,6 +27,7 @@ class Problem:
     name: str
     format: str  # one of CONVENTIONS
     maximise: bool  # whether H is minus the user's objective
+    reading_bytes: int  # about the most memory that reading it took
 
     @property
     def binary(self) -> bool:
@@ -63,7 +64,8 @@ def interpret(
         low, high, couplings, -sign * fields, offset=sign * offset + 0, energy_scale=energy_scale
     )
     check_resolved(instance, values)
-    return Problem(instance, entries.labels, name, format, maximise)
+    reading_bytes = 100 * len(entries.values) + 50 * n + 16 * entries.cells
+    return Problem(instance, entries.labels, name, format, maximise, reading_bytes)
 
 
 def _settle_format(entries: Entries, format: str | None) -> str:

@@ -27,6 +27,9 @@ _DATA = re.compile(
 )
 # Commas may separate values, but not after something else has separated those of the same line.
 _COMMA_IN_NUMBER = re.compile(r'(?:\d[ \t;]++|[ \t,;]")[-+−]?[\d.]++,\d')
+# Spreadsheets that separate cells by semicolons write 1200 as 1.200.
+_GROUPED = re.compile(r"(?<![\d.])[1-9]\d{0,2}\.\d{3}(?![\deE])")
+_WHOLE_CELL = re.compile(r';[^;\n]++;[ "+-]*+\d++[ ";]*+$', re.MULTILINE)
 # How networkx's write_edgelist gives a weight, or none.
 _ATTRIBUTES = re.compile(r"\{(?:'weight': (?:np\.\w+\()?([^,(){}\s]++)\)?)?\}")
 
@@ -51,6 +54,20 @@ class Numbers:
     def heading(self) -> str:
         """The last line of the title that says anything."""
         return next(filter(re.compile(r"\w").search, reversed(self.title.split("\n"))), "")
+
+    def check_heading(self) -> None:
+        """Where no header counts the rows, nothing else would notice one lost or shifted."""
+        heading, width = self.heading.replace('"', "").rstrip(",;\t "), self.widths[-1]
+        cells = re.split("[,;\t]", heading) if re.search("[,;\t]", heading) else heading.split()
+        if len(cells) != width:
+            return
+        if not cells[0].strip():
+            raise InputError("its first column has no name; if that numbers the rows, leave it out")
+        if pd.to_numeric(pd.Series(cells), errors="coerce").count() >= max(width - 1, 1):
+            raise InputError(
+                f"{heading!r:.60}, above line {self.lines[0]}, is not all finite numbers; "
+                "correct it, or start it with # if it is a title"
+            )
 
     def rows(self, start: int, stop: int | None = None) -> "Numbers":
         widths, begin = self.widths[start:stop], self.widths[:start].sum()
@@ -79,12 +96,7 @@ def read_numbers(contents: bytes) -> Numbers:
             start = found.start() if (found := _DATA.search(plain)) else len(block)
             title = (title + block[:start])[-_BLOCK:]
             line, block, plain = line + block.count("\n", 0, start), block[start:], plain[start:]
-        if "," in block and (found := _COMMA_IN_NUMBER.search(block)):
-            line += block.count("\n", 0, found.start())
-            raise InputError(
-                f"line {line}: has a comma in a number; use a decimal point, and no thousands "
-                "separator"
-            )
+        _check_separators(block, line, is_first=not rows)
         if plain.strip():
             numbers, counts = _parse(plain, line)
             values.append(numbers)
@@ -120,6 +132,19 @@ def _blocks(contents: bytes) -> Iterator[tuple[int, str]]:
             block = _COMMENT.sub("", block)
         yield line, _ATTRIBUTES.sub(lambda found: found[1] or "1", block)
         line += lines
+
+
+def _check_separators(block: str, line: int, is_first: bool) -> None:
+    found = _COMMA_IN_NUMBER.search(block) if "," in block else None
+    complaint = "has a comma in a number; use a decimal point, and no thousands separator"
+    if not found and is_first and _WHOLE_CELL.search(block) and "." not in _GROUPED.sub("", block):
+        found = _GROUPED.search(block)
+        complaint = (
+            "between semicolons, its point could mark thousands or decimals; write thousands "
+            "without it, or separate the values by commas"
+        )
+    if found:
+        raise InputError(f"line {line + block.count(chr(10), 0, found.start())}: {complaint}")
 
 
 def _parse(plain: str, line: int) -> tuple[Floats, Positions]:
