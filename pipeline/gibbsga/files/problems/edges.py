@@ -33,12 +33,14 @@ def edge_lists(
         counts = re.findall(r"\w+", found[1])[1:]
         if len(counts) != 3 or not all(re.fullmatch("[0-9]{1,18}", count) for count in counts):
             raise InputError("its header must be `p qubo topology n diagonals couplers`")
-        n, diagonals, couplers = map(int, counts)
-        yield counted_edges(numbers, "`p qubo`", n, diagonals + couplers, declaration)
+        size, diagonals, couplers = map(int, counts)
+        yield counted_edges(numbers, "`p qubo`", size, diagonals + couplers, declaration)
     elif _has_header(numbers, layout):
         for block in _blocks(numbers):
-            header = f"line {block.lines[0]}"
-            yield counted_edges(block.rows(1), header, block.top[0], block.top[-1], declaration)
+            header, n, edges = f"line {block.lines[0]}", block.top[0], block.top[-1]
+            if layout == "both-ways" and 2 * edges == len(block) - 1:
+                edges *= 2
+            yield counted_edges(block.rows(1), header, n, edges, declaration)
     else:
         numbers.check_heading()
         yield _edges(numbers, None, declaration)
@@ -89,6 +91,8 @@ def _has_header(numbers: Numbers, layout: Layout | None) -> bool:
     indices = rest.values.reshape(-1, len(top))[:, :2]
     if n < max(indices.max() + (indices.min() == 0), 2):
         return False
+    if len(top) == 2 and layout == "both-ways":
+        return len(numbers) % 2 == 1
     if len(top) == 2 and n <= second == len(rest):
         return True
     if len(top) == 3 and not (n == second and last == len(rest)) and not n < second == len(rest):
