@@ -2,7 +2,7 @@ PYTHON ?= python3
 SWEEP ?= sweeps/paper.toml
 BIN := .venv/bin
 
-.PHONY: sweep test test-slurm lint bench
+.PHONY: sweep test test-slurm test-sge lint bench
 
 sweep: .venv/has-base
 	$(BIN)/gibbsga run "$(SWEEP)" $(if $(CLUSTER),--cluster "$(CLUSTER)")
@@ -12,6 +12,9 @@ test: .venv/has-test
 
 test-slurm: .venv/has-test
 	tests/slurm/with-slurm $(BIN)/pytest -m slurm tests/slurm
+
+test-sge: .venv/has-test
+	tests/sge/with-sge $(BIN)/pytest tests/sge
 
 lint: .venv/has-lint
 	$(BIN)/ruff check .

@@ -1,23 +1,25 @@
 """Real Dask clusters, all on loopback."""
 
 import asyncio
+import copy
+import logging
 import os
 import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import dask
-import dask_jobqueue  # noqa: F401 (loads its defaults, which a test's own settings would erase)
 import distributed
 import psutil
 import pytest
 import xarray as xr
 
 import gibbsga
-from gibbsga.execution import driver, tasks
-from gibbsga.execution.cluster import local_workers
-from support import ROOT, cli, small_sweep, start, stored, wait_until, write_toml
+from gibbsga.execution import driver, node, tasks
+from gibbsga.execution.child import Child
+from support import cli, small_sweep, start, stored, wait_until, write_toml
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -36,14 +38,6 @@ def processes(request):
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
-
-
-def test_the_local_cluster_listens_on_loopback_only():
-    with local_workers(2):
-        listening = [
-            link.laddr.ip for link in psutil.Process().net_connections() if link.status == "LISTEN"
-        ]
-    assert set(listening) == {"127.0.0.1"}
 
 
 @pytest.mark.parametrize(("workers", "seconds"), [(3, 1e-9), (2, 1e9)])
@@ -149,7 +143,7 @@ def test_a_failing_task_is_reported_and_the_other_runs_are_kept(finished, tmp_pa
 
 def test_a_script_needs_no_main_guard_and_leaves_nothing_behind(tmp_path):
     script = f"""
-import asyncio, distributed, gibbsga, psutil
+import asyncio, gibbsga, psutil
 async def as_in_a_notebook():
     return gibbsga.run({small_sweep()})
 print(int(gibbsga.run({small_sweep()}).done.sum()), int(asyncio.run(as_in_a_notebook()).done.sum()))
@@ -164,52 +158,29 @@ print(me.children(), [link for link in me.net_connections() if link.status == "L
     assert [path.name for path in tmp_path.iterdir()] == ["script.py"]
 
 
-@pytest.mark.parametrize(
-    ("system", "directive"),
-    [
-        ("slurm", "#SBATCH --cpus-per-task=8"),
-        ("pbs", "#PBS -l select=1:ncpus=8"),
-        ("sge", "#$ -pe smp 8"),
-        ("lsf", "#BSUB -n 8"),
-        ("htcondor", "RequestCpus"),
-    ],
-)
-def test_job_scripts(tmp_path, system, directive):
-    files = ROOT / "sweeps" / "quick.toml", "--cluster", ROOT / "sweeps" / f"{system}.toml"
-    with dask.config.set({f"jobqueue.{system}.job-script-prologue": ["module load mine"]}):
-        result = cli("plan", *files, "--out", tmp_path / "out")
-    for expected in (
-        directive,
-        "module load mine",
-        "tls://",
-        "--tls-key",
-        "--nthreads 8",
-        str(tmp_path / "out" / "jobs"),
-    ):
-        assert expected in result.stdout
-    assert not (tmp_path / "out").exists()
+def test_calls_from_several_threads_leave_the_settings_of_the_process_alone():
+    def settings():
+        loggers = map(logging.getLogger, ["", "distributed", "gibbsga"])
+        return [(log.level, log.handlers[:]) for log in loggers], copy.deepcopy(dask.config.config)
+
+    sweep = small_sweep(models={"chain": {"kind": "chain", "n": 70}}, generations=20_000)
+    before = settings()
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(gibbsga.run, sweep, workers=1) for _ in range(2)]
+        while not all(call.done() for call in calls):
+            assert settings() == before
+            time.sleep(0.02)
+    assert all(call.result()["done"].all() for call in calls)
+    assert settings() == before
 
 
-def test_keys_go_to_the_users_shared_temp_directory(tmp_path):
-    files = ROOT / "sweeps" / "quick.toml", "--cluster", ROOT / "sweeps" / "slurm.toml"
-    with dask.config.set({"jobqueue.slurm.shared-temp-directory": "/scratch/me"}):
-        assert "--tls-key /scratch/me/.tls-" in cli("plan", *files, "--out", tmp_path).stdout
+def test_child_processes_give_the_same_arrays(finished, tmp_path, monkeypatch):
+    def children_only(self, share):
+        host = free_host(self, share)
+        return host if isinstance(host, Child) else None
 
-
-@pytest.mark.parametrize(
-    ("table", "message"),
-    [
-        ({"system": "torque"}, "system = 'torque' is not known"),
-        ({"system": "slurm"}, "job.cores is missing"),
-        ({"system": "slurm", "job": {"cores": 1, "memory": "1GB", "wall": 1}}, "cannot set 'wall'"),
-        ({"system": "slurm", "job": {"cores": 1, "memory": "lots"}}, "refuses [job]"),
-    ],
-)
-def test_a_bad_cluster_file_is_refused_before_anything_is_written(tmp_path, table, message):
-    path = write_toml(tmp_path / "cluster.toml", table)
-    result = cli(
-        "run", ROOT / "sweeps" / "quick.toml", "--cluster", path, "--out", tmp_path / "out"
-    )
-    assert result.exit_code == 2
-    assert message in result.stderr
-    assert not (tmp_path / "out").exists()
+    free_host = node.Node._free_host
+    monkeypatch.setattr(node.Node, "_free_host", children_only)
+    monkeypatch.setattr(node, "processes_that_pay", lambda *_: 2)
+    gibbsga.run(small_sweep(), tmp_path, workers=2)
+    xr.testing.assert_identical(stored(tmp_path), stored(finished))

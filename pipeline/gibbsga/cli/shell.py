@@ -1,5 +1,6 @@
 """How a command ends: one message and an exit status, never a traceback for an ordinary mistake."""
 
+import contextlib
 import gc
 import io
 import logging
@@ -16,12 +17,34 @@ _RESUME = "Finished work is kept; run the same command again to resume."
 
 class _Notices(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        print(record.getMessage(), file=sys.stderr)  # looked up now, as a progress bar redirects it
+        with contextlib.suppress(OSError):  # the terminal may have hung up
+            print(
+                record.getMessage(), file=sys.stderr
+            )  # looked up now: a progress bar redirects it
 
 
 def _leave(status: int, message: str) -> NoReturn:
-    click.echo(message, err=True)
+    with contextlib.suppress(OSError):
+        click.echo(message, err=True)
     sys.exit(status)
+
+
+def _interrupt(*_: object) -> None:
+    """Raise, unless we are cleaning up after an earlier signal: that cancels jobs, and is brief."""
+    error = sys.exception()
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    if not error:
+        raise KeyboardInterrupt
+
+
+def _handle_signals() -> None:
+    """A walltime's SIGTERM and a dropped connection's SIGHUP deserve the same care as Ctrl-C."""
+    signal.signal(signal.SIGINT, _interrupt)
+    for name in ("SIGTERM", "SIGHUP"):
+        number = getattr(signal, name, None)
+        if number and signal.getsignal(number) != signal.SIG_IGN:  # as it is under nohup
+            signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
 
 
 class Commands(click.Group):
@@ -35,9 +58,7 @@ class Commands(click.Group):
             # A terminal without Greek is no reason to fail.
             sys.stdout.reconfigure(errors="replace")
         gc.set_threshold(100_000)  # importing and drawing make many objects, and little garbage
-        # A batch system's walltime sends SIGTERM, which deserves the same care as Ctrl-C.
-        signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
-        signal.signal(signal.SIGINT, signal.default_int_handler)
+        _handle_signals()
         try:
             return super().invoke(ctx)
         except InputError as error:

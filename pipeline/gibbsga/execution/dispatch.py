@@ -1,27 +1,24 @@
-"""Feeding tasks to a Dask cluster, a bounded number at a time, and surviving their failures."""
+"""Feeding tasks to workers, a bounded number at a time, and surviving their failures."""
 
-import asyncio
-import concurrent.futures
+import datetime
+import logging
 import pickle
 import queue
 import time
-import uuid
 from collections.abc import Callable, Generator, Iterable
 from typing import Any, NamedTuple
 
-import distributed
+from gibbsga.errors import WorkError
+from gibbsga.execution.cluster import Outcome, TaskFailed, WorkerDied, Workers
 
-from gibbsga.errors import InputError, WorkError
-from gibbsga.execution.cluster import Workers
-from gibbsga.version import __version__, source_digest
+_log = logging.getLogger("gibbsga")
 
 _TASKS_PER_CORE = 3  # enough that no core waits while the driver writes
 _POLL_SECONDS = 0.2
 _MOST_ATTEMPTS = 3  # in each of which Dask itself outlives a few dead workers
 _MOST_FAILURES = 20  # in a row; after so many, the rest would fail too
-
-
-Outcome = concurrent.futures.Future[Any]
+_LOOK_SECONDS = 10.0
+_LOOKS_TO_REPORT, _LOOKS_TO_GIVE_UP = 6, 360
 
 
 class Task(NamedTuple):
@@ -31,65 +28,25 @@ class Task(NamedTuple):
     receive: Callable[[Any], None]  # takes the result, in the driver
 
 
-def _remote_entry() -> Callable[[str, bytes], Any]:
-    """The function that workers run. Being local, it travels by value, and so can speak up on
-    a worker that has another gibbsga or none."""
-
-    def gibbsga_task(expected: str, payload: bytes) -> Any:
-        worker = distributed.get_worker()
-        try:
-            from gibbsga import version
-
-            installed = f"{version.__version__} (source {version.source_digest()})"
-        except (ImportError, AttributeError):
-            installed = "missing"
-        if installed != expected:
-            return False, f"gibbsga is {installed} on worker {worker.name}, but {expected} here"
-        state = worker.state.tasks[worker.get_current_task()]
-
-        def checkpoint() -> None:
-            # Dask cannot stop a running task; it can only let the task find out.
-            if state.state == "cancelled" or worker.status.name.startswith("clos"):
-                raise distributed.Reschedule
-
-        return True, pickle.loads(payload)(checkpoint)
-
-    return gibbsga_task
-
-
-async def _fetch(future: "distributed.Future[Any]") -> Any:
-    """Download in the client's own loop, so that a slow link or a lost worker holds up nothing."""
-    try:
-        return await future
-    except Exception as error:
-        return error
-
-
 def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, None, None]:
     """Yield each task once its result is received, and None at least every 0.2 s meanwhile.
 
     A failing task does not stop the others: the WorkError comes when they have finished.
     """
-    waiting, entry = iter(tasks), _remote_entry()
-    loop: Any = workers.client.loop
-    version = f"{__version__} (source {source_digest()})"
-    in_flight: dict[Outcome, tuple[distributed.Future[Any], Task, int]] = {}
+    waiting, watch = iter(tasks), _Watch(workers)
+    in_flight: dict[Outcome, tuple[Task, int]] = {}
     finished: queue.SimpleQueue[Outcome] = queue.SimpleQueue()
-    failures: list[str] = []
-    failures_in_a_row, next_tending = 0, 0.0
+    failures: list[TaskFailed] = []
+    failures_in_a_row = 0
 
     def submit(task: Task, attempt: int) -> None:
-        key = f"gibbsga-{uuid.uuid4().hex}"
-        future = workers.client.submit(entry, version, pickle.dumps(task.call), key=key)
-        outcome = asyncio.run_coroutine_threadsafe(_fetch(future), loop.asyncio_loop)
-        in_flight[outcome] = future, task, attempt
+        outcome = workers.submit(pickle.dumps(task.call), task.seconds)
+        in_flight[outcome] = task, attempt
         outcome.add_done_callback(finished.put)
 
     try:
         while failures_in_a_row < _MOST_FAILURES:
-            if time.monotonic() >= next_tending:
-                workers.tend()
-                next_tending = time.monotonic() + 1
+            workers.tend()
             while len(in_flight) < _TASKS_PER_CORE * max(workers.cores, 1) and (
                 task := next(waiting, None)
             ):
@@ -99,33 +56,62 @@ def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, 
             try:
                 outcome = finished.get(timeout=_POLL_SECONDS)
             except queue.Empty:
+                watch.wait()
                 yield None
                 continue
-            _, task, attempt = in_flight.pop(outcome)
-            if isinstance(error := outcome.result(), Exception):
-                if isinstance(error, distributed.KilledWorker) and attempt < _MOST_ATTEMPTS:
+            watch = _Watch(workers)
+            task, attempt = in_flight.pop(outcome)
+            try:
+                result = outcome.result()
+            except TaskFailed as failure:
+                if isinstance(failure, WorkerDied) and attempt < _MOST_ATTEMPTS:
                     submit(task, attempt + 1)
                 else:
-                    failures.append(_describe(error))
+                    failures.append(failure)
                     failures_in_a_row += 1
                 continue
-            accepted, result = outcome.result()
-            if not accepted:
-                raise InputError(f"{result}; install the same version on every worker")
             task.receive(result)
             failures_in_a_row = 0
             yield task
     finally:
-        for outcome, (future, _, _) in in_flight.items():
+        for outcome in reversed(in_flight):  # or a freed core would start one that is waiting
             outcome.cancel()
-            future.release()
     if failures:
         raise WorkError(f"{len(failures)} task(s) failed, the first because {failures[0]}")
 
 
-def _describe(error: Exception) -> str:
-    if isinstance(error, distributed.KilledWorker):
-        return "each worker that ran it died; give jobs more memory or a longer walltime"
-    if isinstance(error, WorkError):
-        return str(error)
-    return f"of {type(error).__name__}: {error}"
+class _Watch:
+    """Says why no task finishes, and gives up when none even advances.
+
+    It counts its looks and not the time, so that a sweep that was paused is not taken for stuck.
+    """
+
+    def __init__(self, workers: Workers) -> None:
+        self._workers, self._next_look = workers, time.monotonic() + _LOOK_SECONDS
+        self._looks = self._still_looks = self._steps = 0
+
+    def wait(self) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + _LOOK_SECONDS
+        if not self._workers.cores:  # whoever provides the workers says why there are none
+            self._looks = self._still_looks = 0
+            return
+        steps, states = self._workers.activity()
+        self._still_looks = self._still_looks + 1 if states and steps == self._steps else 0
+        self._looks, self._steps = self._looks + 1, steps
+        if self._still_looks >= _LOOKS_TO_GIVE_UP:
+            raise WorkError(f"nothing has advanced for {_span(self._still_looks)}: {states[0]}")
+        if self._looks % _LOOKS_TO_REPORT:
+            return
+        if not states:
+            reason = "the workers are busy with other work, or do not answer"
+        elif self._still_looks >= _LOOKS_TO_REPORT / 2:
+            reason = f"{states[0]}, and does not advance (the limit is {_span(_LOOKS_TO_GIVE_UP)})"
+        else:
+            reason = f"a long run or search is still advancing; {len(states)} task(s) are running"
+        _log.warning("nothing has finished for %s: %s", _span(self._looks), reason)
+
+
+def _span(looks: int) -> datetime.timedelta:
+    return datetime.timedelta(seconds=round(looks * _LOOK_SECONDS))

@@ -37,12 +37,14 @@ class Placement:
 
     def prepare(self, results: Path) -> contextlib.AbstractContextManager["Workers"]:
         """Check the choice now. The workers start when the context is entered."""
-        from gibbsga.execution import cluster
-
         if self.cluster_file:
             from gibbsga.execution import job_scripts, jobs
 
             return jobs.batch_workers(job_scripts.JobTemplate(self.cluster_file, results))
         if self.existing is not None:
-            return cluster.existing_workers(self.existing)
-        return cluster.local_workers(self.local_cores)
+            from gibbsga.execution.remote import existing_workers
+
+            return existing_workers(self.existing)
+        from gibbsga.execution.node import local_workers
+
+        return local_workers(self.local_cores, self.local_memory)

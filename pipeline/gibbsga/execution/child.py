@@ -1,0 +1,148 @@
+"""Running tasks in a child process, which has a GIL of its own.
+
+It is a fresh interpreter at the end of a socket pair. So it opens no port, and unlike those of
+multiprocessing and Dask it does not run the user's script again.
+"""
+
+import contextlib
+import ctypes
+import gc
+import importlib
+import multiprocessing
+import os
+import queue
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from typing import Any
+
+from gibbsga.execution.cluster import Activity
+from gibbsga.execution.threads import Finish, Threads
+from gibbsga.version import source_digest
+
+_REPORT_SECONDS = 2.0  # of silence from the parent, after which a child says what it is doing
+_PR_SET_PDEATHSIG = 1
+# Each process has its own cores, so a library's thread for every core of the node would only queue.
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+
+
+class Child:
+    """The parent's end. `changed` is called when the child is `ready`, and when it has an `end`."""
+
+    def __init__(self, finish: Finish, changed: Callable[["Child"], None]) -> None:
+        self.ready, self.end = False, ""
+        self._finish, self._changed, self._activity = finish, changed, Activity()
+        self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
+        self._outbox: queue.SimpleQueue[tuple[int, bytes | None] | None] = queue.SimpleQueue()
+        self._link, far_end = multiprocessing.Pipe()
+        self._listener = threading.Thread(target=self._listen, args=(far_end,), daemon=True)
+        self._listener.start()
+
+    def start(self, key: int, payload: bytes | None) -> None:
+        self._outbox.put((key, payload))
+
+    def cancel(self, key: int) -> None:
+        self.start(key, None)
+
+    def kill(self) -> None:
+        self._closed = True
+        if self._process:
+            self._process.kill()
+
+    def wait(self) -> None:
+        self._listener.join()
+
+    def activity(self) -> Activity:
+        return self._activity
+
+    def _speak(self) -> None:
+        """In a thread of its own, so that a child that is slow to read holds up no other."""
+        with self._link:
+            while message := self._outbox.get():
+                with contextlib.suppress(OSError):  # the listener reports a death
+                    self._link.send(message)
+
+    def _listen(self, far_end: Connection) -> None:
+        # Ctrl-C reaches the whole group, but is the driver's to handle. The child inherits this.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        try:
+            with far_end:
+                threading.Thread(target=self._speak, daemon=True).start()
+                self._process = _spawn(far_end.fileno())
+        except (OSError, RuntimeError) as error:
+            self.end = str(error)
+        else:
+            with contextlib.suppress(EOFError, OSError):
+                self._receive()
+            self._process.kill()
+            status = self._process.wait()
+            self.end = self.end or (
+                f"signal {-status}, {signal.strsignal(-status)}"
+                if status < 0
+                else f"exit status {status}"
+            )
+        self._outbox.put(None)
+        self._changed(self)
+
+    def _receive(self) -> None:
+        if self._closed:
+            return
+        if self._link.recv() != source_digest():
+            self.end = "gibbsga's source has changed since this sweep began"
+            return
+        self.ready = True
+        self._changed(self)
+        while True:
+            key, message = self._link.recv()
+            if key is None:
+                self._activity = message
+            else:
+                self._finish(key, message)
+
+
+def _spawn(descriptor: int) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", __name__, str(descriptor)],
+        stdin=subprocess.DEVNULL,
+        pass_fds=[descriptor],
+        env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+    )
+
+
+def _serve(link: Connection) -> None:
+    if sys.platform == "linux":
+        # The link's closing says the same, but goes unheard while a library holds the GIL.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    gc.disable()  # importing makes many objects, and little garbage
+    importlib.import_module("gibbsga.execution.tasks")
+    gc.freeze()
+    gc.enable()
+    sending = threading.Lock()
+
+    def send(key: int | None, message: Any) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            sys.stdout.flush()  # what an optimiser printed, as this process ends by being killed
+        with sending, contextlib.suppress(OSError):
+            link.send((key, message))
+
+    threads = Threads(send)
+    link.send(source_digest())
+    while True:
+        if not link.poll(_REPORT_SECONDS):
+            send(None, threads.activity())
+            continue
+        key, payload = link.recv()
+        if payload is None:
+            threads.cancel(key)
+        else:
+            threads.start(key, payload)
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(EOFError, OSError):
+        _serve(Connection(int(sys.argv[1])))
+    os._exit(0)  # without waiting for threads that an optimiser started
