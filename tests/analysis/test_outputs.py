@@ -100,7 +100,7 @@ def test_extreme_sweeps_explain_every_empty_cell(tmp_path, changes):
         assert table["note"][table.drop(columns="note").isna().any(axis=1)].notna().all()
     drift = pd.read_csv(tmp_path / "xi.csv").query("sigma == 1")
     assert drift["xi"].isna().all()
-    assert changes["generations"] < 16 or set(drift["verdict"]) == {"no-growth"}
+    assert changes["generations"] < 16 or set(drift["verdict"]) <= {"no-growth", "undecided"}
     assert (pd.read_csv(tmp_path / "residual.csv")["residual"] >= 0).all()
 
 
@@ -147,7 +147,7 @@ def test_the_terminal_summary_fits_80_columns(tmp_path, monkeypatch, more):
     monkeypatch.chdir(tmp_path)
     output = cli("run", write_toml(tmp_path / "s.toml", small_sweep(ga=more))).stdout
     assert max(map(len, output.splitlines())) <= 80
-    assert re.search(r"xi ± 95% +xi_matched .*verdict", output)
+    assert re.search(r"xi ± 95% +slopes .*verdict", output)
     assert "…" not in output
     assert re.search(r"holds for a decade or more in \d+ of \d+ settings", output)
     assert output.endswith("results/s\n")

@@ -145,7 +145,8 @@ def test_an_unfinished_store_is_reduced_only_with_partial(folder, tmp_path):
     assert table["disorders"].tolist() == [2, 3, 3, 0, 3, 3, 3, 3]
     runs = stored(folder).sel(model="chain", sigma=2, p_m=0.02, generation=200)
     beta = runs["beta"].where(runs["done"]).mean("seed").mean("disorder")
-    assert table["temperature_final"][1] == pytest.approx(1 / beta.item())
+    summary = gibbsga.reduce(runs, partial=True)
+    assert summary["beta"].item() == pytest.approx(beta.item())
 
 
 @pytest.mark.parametrize(
@@ -155,12 +156,11 @@ def test_an_unfinished_store_is_reduced_only_with_partial(folder, tmp_path):
 )
 def test_a_store_of_every_released_format_still_opens_whole(fixture, tmp_path):
     shutil.unpack_archive(fixture, tmp_path)
-    expected, before = pd.read_csv(tmp_path / "results" / "xi.csv"), stored(tmp_path / "results")
+    table, before = tmp_path / "results" / "residual.csv", stored(tmp_path / "results")
+    expected = pd.read_csv(table)[["model", "residual", "residual_best", "ground", "runs"]]
     assert cli("verify", tmp_path / "results").exit_code == 0
     assert cli("reduce", tmp_path / "results").exit_code == 0
-    pd.testing.assert_frame_equal(
-        pd.read_csv(tmp_path / "results" / "xi.csv")[expected.columns], expected
-    )
+    pd.testing.assert_frame_equal(pd.read_csv(table)[expected.columns], expected)
 
     # Unless STREAM_VERSION was raised, the same sweep must still give the same numbers.
     again = gibbsga.run(tmp_path / "sweep.toml")

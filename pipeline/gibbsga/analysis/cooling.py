@@ -1,4 +1,4 @@
-"""The cooling exponent ξ of β ∝ t^ξ: its window, its interval and the verdict on it."""
+"""The cooling exponent ξ of β ∝ t^ξ, and the verdict on it. Every verdict needs evidence."""
 
 import math
 from typing import Any
@@ -6,117 +6,157 @@ from typing import Any
 import numpy as np
 
 from gibbsga.aliases import Floats
-from gibbsga.analysis.resampling import Bootstrap
-from gibbsga.analysis.slopes import FEWEST_POINTS, HALF_DECADE, LogLog, Mask, first_true, span
+from gibbsga.analysis.averages import Averages, as_temperature
+from gibbsga.analysis.plateau import NOTABLE, Plateau
+from gibbsga.analysis.slopes import LogLog, mean_over
+from gibbsga.analysis.uncertainty import Estimate, Mask
+from gibbsga.analysis.windows import Span, Window, chosen_span, clear_of_zero, found_span
 
-Window = tuple[float, float]
+__all__ = ["VERDICTS", "Window", "fit_cooling"]
 
 VERDICTS = {
-    "power-law": "β follows one power of t for a decade or more",
-    "curved": "the two halves of the window have different exponents",
-    "learner-limited": "the learner's lag, and not the GA, sets the exponent",
+    "power-law": "for a decade or more, every quarter of the window has a slope close to ξ",
+    "curved": "the slope changes within the window, so ξ is only its average",
+    "undecided": "the samples cannot tell whether β follows a power law",
+    "learner-limited": "the learner's lag moves the exponent by more than 15%",
     "short": "the window spans under a decade",
-    "no-growth": "β is not positive, or not significantly rising",
+    "no-growth": "β stays at zero, or rises by less than a fifth",
 }
 
-_EARLIEST = 10
-_CAUGHT_UP = 0.25
-_LEARNER_GAP = 0.05
-_CURVATURE = 0.1
-_SURE = 0.975
-_ROUNDING = 1e-9
-_CLEAR_RISE = 0.2  # a slope that deserves more samples if it is not significant
-_LONE_RISE = 0.05  # a single run has no interval, so it must rise by this slope to count
+_TOLERANCES = 0.02, 0.1  # of a quarter's slope; between these it is a third of ξ
+_LEARNER_SHARE, _LEARNER_GAP = 0.15, 0.05
+_NEGLIGIBLE_RISE = 0.02
+_NEAR_ZERO = 0.1  # βE
+_FEWEST_FOR_ZERO = 4  # fewer samples may miss a small β that is positive in all of them
+
+Notes = list[str]
 
 
 def fit_cooling(
-    t: Floats, beta: Floats, matched: Floats, bootstrap: Bootstrap, chosen: Window | None
-) -> tuple[dict[str, Any], list[str]]:
-    """The columns of xi.csv, and notes on those left empty.
+    averages: Averages, plateau: Plateau, chosen: Window | None
+) -> tuple[dict[str, Any], Notes]:
+    """The columns of xi.csv that describe the fit, and notes on those left empty."""
+    timeline, clear = averages.timeline, clear_of_zero(averages)
+    span = chosen_span(averages, chosen) if chosen else found_span(averages, plateau, clear)
+    first, last, learned = span.start.place, span.end.place, LogLog(timeline, averages.beta)
+    resting = not plateau.onset and _is_flat(averages, clear, timeline.earliest, timeline.last)
+    found: dict[str, Any] = {"still_cooling": not (plateau.onset or resting) and clear[-1]}
+    notes: Notes = []
+    if averages.last_supported == timeline.last:
+        found["xi_tail"] = learned.slope(timeline.tail, timeline.last)[0]
+    if first <= last:
+        found |= {"t_min": timeline.t[first], "t_max": timeline.t[last]}
+        at_end = averages.samples.interval(averages.beta[:, last])
+        others = averages.beta[0, max(span.end.earliest, first) : span.end.latest + 1]
+        found |= as_temperature(at_end.widened(others)).named("temperature_window_end")
 
-    `beta` and `matched` are rows of `Bootstrap.means`, at generations `t` from 1 on. Every row
-    finds its own window, so the intervals include that choice.
-    """
-    places, learned = np.arange(len(t)), LogLog(t, beta)
-    if chosen is not None:
-        start = np.full((len(beta), 1), np.searchsorted(t, chosen[0]))
-    else:
-        caught_up = np.isfinite(matched) & (np.abs(beta - matched) <= _CAUGHT_UP * np.abs(matched))
-        start = first_true(caught_up & (t >= _EARLIEST), int(np.searchsorted(t, _EARLIEST)))
-    after_start, tail = places >= start, t >= t[-1] / HALF_DECADE
-    head = after_start & (t <= HALF_DECADE * t[np.minimum(start, len(t) - 1)])
-    xi_tail = learned.slope(tail)
-    plateau = xi_tail < learned.slope(head) / 2
-    if chosen is not None:
-        window = after_start & (t <= chosen[1])
-    else:
-        halfway = after_start & (beta >= beta[:, tail].mean(axis=1, keepdims=True) / 2)
-        window = after_start & (places <= first_true(halfway & plateau[:, None], len(t)))
-
-    # A window too short for an exponent is lengthened, to tell a brief rise from none.
-    lengthened = window | (after_start & (places < start + FEWEST_POINTS))
-    slopes = learned.slope(lengthened)
-    xi = bootstrap.skewed_interval(slopes)
-    before_infinity = np.logical_and.accumulate(np.isfinite(matched[0]))
-    xi_matched = bootstrap.skewed_interval(LogLog(t, matched).slope(lengthened & before_infinity))
-    # The verdict is about the reported window, so these tests hold it fixed.
-    rise = bootstrap.interval(learned.slope(lengthened[0]))
-    first, second = (learned.slope(half) for half in _halves(t, window[0]))
-    bend = bootstrap.interval(first - second)
-
-    t_min, t_max = span(t, window[0])
-    if lengthened[0].sum() < FEWEST_POINTS:  # the run ends too soon to tell
-        grows = beta[0, -1] > 0
-    elif bootstrap.samples == 1:
-        grows = xi[0] > _LONE_RISE
-    else:
-        # The rule favours windows in which noise happens to rise, so other choices must rise too.
-        grows = rise[1] > _ROUNDING and np.mean(slopes > 0) > _SURE
-    enough, notes = window[0].sum() >= FEWEST_POINTS, []
-    if (window[0] & before_infinity).sum() < FEWEST_POINTS or not grows:
-        xi_matched = np.nan, np.nan, np.nan
-    if not grows:
-        verdict = "no-growth"
-    elif not (enough and t_max >= 10 * t_min):
+    flat = _is_flat(averages, clear, first, last) if chosen else resting
+    if averages.off_curve[0] > 0.5 and averages.typical[0, 0] > 0 and not chosen and first > last:
+        verdict, reason = "learner-limited", "most runs are off their Gibbs curve from the start"
+    elif flat and not chosen and plateau.exceeds(averages.initial, 1 + NOTABLE)[timeline.earliest]:
+        verdict, reason = (
+            "short",
+            f"beta rises only before generation {timeline.t[timeline.earliest]:.0f}",
+        )
+    elif flat:
+        verdict, reason = "no-growth", VERDICTS["no-growth"].replace("β", "beta")
+    elif _lacks_only_samples(averages, plateau, clear, learned, span):
+        verdict, reason = "undecided", "beta is not clearly above zero"
+    elif reason := timeline.lack_of_points(first, last):
         verdict = "short"
-    elif not abs(xi[0] - xi_matched[0]) <= _LEARNER_GAP:
-        verdict = "learner-limited"  # also without xi_matched: nothing but the learner is moving
-    elif abs(bend[0]) > _CURVATURE and not bend[1] <= 0 <= bend[2]:
+    else:
+        columns, verdict = _fit(averages, learned, span, notes)
+        found |= columns
+    if reason:
+        notes.append(f"no xi: {reason}")
+    if math.isnan(found.get("xi_tail", 0)):
+        notes.append("no xi_tail: beta is not positive, or has one point")
+    return found | {"verdict": verdict}, notes
+
+
+def _is_flat(averages: Averages, clear: Mask, first: int, last: int) -> bool:
+    """Whether β is shown, for a decade or more, to stay at zero or not to rise notably."""
+    t, samples, typical = averages.timeline.t, averages.samples, averages.typical
+    if not _spans_a_decade(averages, first, last):
+        return False
+    if not clear[first : last + 1].any():
+        level = mean_over(typical, max(int(np.searchsorted(t, t[last] / 3)), first), last)
+        if samples.count >= _FEWEST_FOR_ZERO or level[0] <= 0:
+            return bool(level[0] + samples.known_margin(level) < _NEAR_ZERO)
+    gain = (typical[:, first : last + 1] - typical[:, first, None]) / abs(typical[:, first, None])
+    margin = samples.known_margin(gain)
+    return bool((gain[0] + margin < NOTABLE).all() and (gain[0] - margin)[-1] < _NEGLIGIBLE_RISE)
+
+
+def _lacks_only_samples(
+    averages: Averages, plateau: Plateau, clear: Mask, learned: LogLog, span: Span
+) -> bool:
+    """Whether there are generations enough for a fit, but β is lost in its noise there."""
+    timeline, first, last = averages.timeline, span.start.place, span.end.place
+    if not timeline.lack_of_points(first, last):
+        return bool(np.isnan(learned.slope(first, last)[0]))
+    if not timeline.lack_of_points(span.unhindered, last):
+        return True
+    in_noise = not plateau.onset and not clear[timeline.earliest : last + 1].all()
+    return in_noise and _spans_a_decade(averages, timeline.earliest, last)
+
+
+def _spans_a_decade(averages: Averages, first: int, last: int) -> bool:
+    return first <= last and averages.timeline.t[last] >= 10 * averages.timeline.t[first]
+
+
+def _fit(
+    averages: Averages, learned: LogLog, span: Span, notes: Notes
+) -> tuple[dict[str, Any], str]:
+    timeline, samples = averages.timeline, averages.samples
+    first, last = span.start.place, span.end.place
+    slope, quarters = learned.slope(first, last), timeline.split(first, last, 4)
+    slopes, halves = learned.slope(*quarters), learned.slope(*timeline.split(first, last, 2))[0]
+    found = learned.fit(samples, span.start, span.end).named("xi")
+    found |= {"xi_min": slopes[0].min(), "xi_max": slopes[0].max()}
+    found |= {"xi_first_half": halves[0], "xi_second_half": halves[1]}
+    straight, curved = _shape(averages, slope, slopes)
+
+    # The mean beta_matched ends where the first run leaves its curve.
+    matched, end = LogLog(timeline, averages.matched), span.end.within(-1, averages.last_matched)
+    xi_matched = Estimate()
+    lagging, prompt = bool(averages.off_curve[last] > 0.5), False
+    if not timeline.lack_of_points(first, end.place):
+        xi_matched = matched.fit(samples, span.start, end)
+        unlagged = matched.slope(first, end.place)
+        gap = learned.slope(first, end.place) - unlagged
+        excess = abs(gap[0]) - max(_LEARNER_GAP, _LEARNER_SHARE * abs(slope[0]))
+        lagging |= excess > samples.known_margin(gap)
+        prompt = excess <= 0 and end.place == last
+        if lagging and curved:  # the lag may be all that bends it
+            parts = matched.slope(*timeline.split(first, end.place, 4))
+            lagging = not _shape(averages, unlagged, parts)[1]
+    if math.isnan(xi_matched.value):
+        notes.append("no xi_matched: beta_matched is off the curve or not positive in the window")
+    elif end.place < last:
+        notes.append(f"xi_matched ends at generation {timeline.t[end.place]:.0f}")
+
+    if not _spans_a_decade(averages, first, last):
+        verdict = "undecided" if _spans_a_decade(averages, span.unhindered, last) else "short"
+    elif lagging:
+        verdict = "learner-limited"
+    elif curved:
         verdict = "curved"
     else:
-        verdict = "power-law"
-
-    undecided = not grows and xi[0] > _CLEAR_RISE and rise[2] - rise[0] > _CLEAR_RISE
-    if undecided:
-        notes.append("no xi: beta rises, but the samples are too few to be sure")
-    elif not grows:
-        notes.append(f"no xi: {VERDICTS['no-growth'].replace('β', 'beta')}")
-    elif not enough:
-        notes.append(f"no xi: the window has under {FEWEST_POINTS} points")
-    elif math.isnan(xi_matched[0]):
-        notes.append("no xi_matched: beta_matched is infinite or not positive in the window")
-    elif bootstrap.samples > 1 and math.isnan(xi[1] + xi_matched[1]):
-        notes.append("an interval is missing: many resamples have no fit")
-    if grows and enough and np.isnan([xi_tail[0], first[0], second[0]]).any():
-        notes.append("a slope is missing where beta is not positive, or has one point")
-    if not before_infinity.all():
-        notes.append(f"beta_matched is infinite at generation {t[before_infinity.argmin()]:.0f}")
-    reported = 1.0 if grows and enough else math.nan
-    return {
-        **dict(zip(("xi", "xi_low", "xi_high"), np.multiply(xi, reported), strict=True)),
-        "t_min": t_min,
-        "t_max": t_max,
-        "verdict": verdict,
-        "xi_first_half": first[0] * reported,
-        "xi_second_half": second[0] * reported,
-        "xi_tail": xi_tail[0],
-        **dict(zip(("xi_matched", "xi_matched_low", "xi_matched_high"), xi_matched, strict=True)),
-        "plateau": plateau[0],
-        "undecided": undecided,
-    }, notes
+        verdict = "power-law" if straight and prompt else "undecided"
+    return found | xi_matched.named("xi_matched"), verdict
 
 
-def _halves(t: Floats, window: Mask) -> tuple[Mask, Mask]:
-    """The window, split at its geometric middle. A point on the middle belongs to both."""
-    first, last = span(t, window)
-    return window & (t * t <= first * last), window & (t * t >= first * last)
+def _shape(averages: Averages, whole: Floats, quarters: Floats) -> tuple[bool, bool]:
+    """Whether every quarter's slope is shown to be near the whole's, and whether one is not.
+
+    To be straight all four must pass, so each may have its own 95% interval. To be curved one
+    suffices, so those intervals must hold together.
+    """
+    samples, deviations = averages.samples, quarters - whole[:, None]
+    excess = np.abs(deviations[0]) - np.clip(whole[0] / 3, *_TOLERANCES)
+    rises = whole[0] > samples.margin(whole)
+    return (
+        bool(rises and (excess + samples.margin(deviations) < 0).all()),
+        bool((excess > samples.margin(deviations, comparisons=4)).any()),
+    )

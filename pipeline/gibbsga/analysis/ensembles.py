@@ -12,17 +12,20 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from gibbsga.aliases import Floats
-from gibbsga.analysis.resampling import Bootstrap
+from gibbsga.analysis.quantities import CONSTANTS, contributions
+from gibbsga.analysis.uncertainty import Mask, Samples
 from gibbsga.errors import InputError, WorkError
-from gibbsga.schema import SOMETIMES_UNDEFINED
 
 SAMPLE_DIMENSIONS = ("disorder", "seed", "generation")
 
 _MOST_SAMPLES = 256  # more are pooled, which leaves means and their errors as they are
-_RUNS_AT_ONCE = 2**14
+_RUNS_AT_ONCE = 2**13
 _REMEDY = "run `gibbsga verify` on its folder, then the sweep again"
-_CURVES = ("beta", "beta_matched", "energy_mean", "energy_min", "variance_ratio", "diversity")
+_ALWAYS_KNOWN = ("beta", "beta_matched", "energy_mean", "ground_energy")
+_SPREAD = ("energy_min", "energy_variance", "diversity")
+_CURVES = ("beta", "beta_matched", "energy_mean", *_SPREAD, "variance_ratio", "beta_local")
 _FLAGS = (
+    "kind",
     "ground_energy",
     "ground_exact",
     "ground_given",
@@ -35,16 +38,30 @@ _FLAGS = (
 
 @dataclass
 class Ensemble:
-    """The runs of one model and setting."""
+    """The runs of one model and setting, of which at least one is done."""
 
     position: tuple[int, ...]
-    sums: dict[str, Floats]  # (sample, generation)
-    bootstrap: Bootstrap | None  # None if no run is done
+    sums: dict[str, Floats]  # (sample, generation), of the runs' `contributions`
+    samples: Samples
     resampled: str  # what a sample is: disorders, seeds or none
     disorders: int
     runs: int
     instances: dict[str, NDArray[Any]]  # the variables of each instance that has a run
-    unresolved: int  # runs that were colder than their curve resolves
+    extremes: Floats  # (2, generation): the lowest and highest beta_matched of any run
+    logged: NDArray[Any] | None  # (run, generation), if the runs come from logs
+
+    @property
+    def bootstrap(self) -> Samples:
+        return self.samples
+
+    @property
+    def energy_scale(self) -> float:
+        return float(self.instances["energy_scale"].mean())
+
+    @property
+    def beta_limit(self) -> float:
+        """The largest β that every instance's curve supports."""
+        return float(self.instances["curve_beta_max"].min())
 
 
 def in_standard_form(runs: xr.Dataset, required: tuple[str, ...]) -> xr.Dataset:
@@ -84,41 +101,51 @@ def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
     """Each setting's ensemble, from runs in standard form."""
     settings = setting_dimensions(runs)
     done = _per_run(runs, "done", True)
-    # `where` leaves NaN, which is a run deselected and not one that is missing.
     exists = _per_run(runs, "disorder", 0) < _per_run(runs, "samples", math.inf)
+    # `where` leaves NaN, which is a run deselected and not one that is missing.
     if not partial and (missing := int((exists & (done == 0)).sum())):
         raise InputError(
             f"{missing:,} of {exists.sum():,} runs are not done; finish the sweep, or reduce what "
             "there is with --partial (partial=True in Python)"
         )
-    done = done == 1
+    done = exists & (done == 1)
     if not done.any():
         raise InputError("no run is done in this selection; run the sweep, or select with sel")
-    flags = {name: _per_run(runs, name) for name in _FLAGS if name in runs}
-    per_run = {
-        "ground": _per_run(runs, "ground_energy"),
-        "coldest": _per_run(runs, "curve_beta_max", math.inf),
-    }
+    constants = {name: _constant(runs, name, default) for name, default in CONSTANTS.items()}
+    flags = constants | {name: _per_run(runs, name) for name in _FLAGS if name in runs.variables}
+    logged = None
+    if "logged" in runs:
+        logged = runs["logged"].variable.set_dims(runs["energy_mean"].sizes).to_numpy()
     curves = runs[[name for name in _CURVES if name in runs]].transpose(*settings, ...)
     for block in _blocks(runs, settings):
-        part = curves.isel(dict(zip(settings, block, strict=True)))
-        sums, weights, unresolved = _accumulate(
-            part, done[block], *(values[block] for values in per_run.values())
+        disorders = np.flatnonzero(exists[block].any(axis=(*range(len(settings)), -1)))
+        if not done[block].any():
+            continue
+        sums, extremes = _accumulate(
+            curves.isel(dict(zip(settings, block, strict=True)) | {"disorder": disorders}),
+            done[block][..., disorders, :],
+            {name: values[block][..., disorders, :, None] for name, values in constants.items()},
+            from_logs=logged is not None,
         )
+        weights = sums.pop("weight")[..., 0]
         for inner in np.ndindex(weights.shape[:-1]):
             position = tuple(part.start + at for part, at in zip(block, inner, strict=True))
             present, finished = weights[inner] > 0, done[position]
+            if not present.any():
+                continue
             used = np.flatnonzero(finished.any(axis=1))
             one_run_each = used, finished.argmax(axis=1)[used]
+            chosen = inner if present.all() else (*inner, present)
             yield Ensemble(
                 position,
-                {name: values[inner][present] for name, values in sums.items()},
-                Bootstrap(weights[inner][present]) if present.any() else None,
-                "none" if present.sum() < 2 else "disorders" if len(finished) > 1 else "seeds",
+                {name: values[chosen] for name, values in sums.items()},
+                Samples(weights[chosen]),
+                "none" if present.sum() < 2 else "disorders" if len(disorders) > 1 else "seeds",
                 len(used),
                 int(finished.sum()),
                 {name: values[position][one_run_each] for name, values in flags.items()},
-                int(unresolved[inner]),
+                extremes[:, *inner],
+                None if logged is None else logged[position][finished],
             )
 
 
@@ -133,10 +160,20 @@ def _per_run(runs: xr.Dataset, name: str, default: Any = None) -> NDArray[Any]:
     return variable.set_dims(sizes).to_numpy()
 
 
+def _constant(runs: xr.Dataset, name: str, default: float) -> Floats:
+    """A user's optimiser may give `population` any meaning, so only numbers are believed."""
+    values = _per_run(runs, name, default)
+    if values.dtype.kind not in "iuf":
+        return np.broadcast_to(default, values.shape)
+    return np.where(np.isnan(values), default, values) if np.isnan(values).any() else values
+
+
 def _blocks(runs: xr.Dataset, settings: list[str]) -> Iterator[tuple[slice, ...]]:
     """Boxes of settings that follow the store's chunks, and whose sums are small."""
     chunks = runs["energy_mean"].encoding.get("preferred_chunks", {})
     room = _RUNS_AT_ONCE // min(runs.sizes["disorder"] * runs.sizes["seed"], _MOST_SAMPLES)
+    if "samples" in runs.variables:  # a box averages over either disorders or seeds
+        chunks = chunks | dict.fromkeys(runs["samples"].dims, 1)
     per_axis = []
     for name in reversed(settings):
         length = runs.sizes[name]
@@ -147,8 +184,8 @@ def _blocks(runs: xr.Dataset, settings: list[str]) -> Iterator[tuple[slice, ...]
 
 
 def _accumulate(
-    curves: xr.Dataset, done: NDArray[np.bool_], ground: Floats, coldest: Floats
-) -> tuple[dict[str, Floats], Floats, NDArray[np.int64]]:
+    curves: xr.Dataset, done: Mask, constants: dict[str, Floats], from_logs: bool
+) -> tuple[dict[str, Floats], Floats]:
     """Sum one block over its samples: disorders, or the seeds of a single instance."""
     *settings, disorders, seeds = done.shape
     by_disorder = disorders > 1
@@ -157,15 +194,7 @@ def _accumulate(
     count = disorders if by_disorder else seeds
     pools = np.arange(count) * min(count, _MOST_SAMPLES) // count
     sums: dict[str, Floats] = {}
-    unresolved = np.zeros(settings, np.int64)
-
-    def add(name: str, values: Floats, where: tuple[Any, ...]) -> None:
-        weight = weights[where][..., None]
-        total = sums.setdefault(name, np.zeros((*settings, pools[-1] + 1, values.shape[-1])))
-        with np.errstate(invalid="ignore"):  # +inf and −inf have no sum
-            summed = np.where(weight > 0, values * weight, 0).sum(axis=-2 if by_disorder else -3)
-            for at, pool in enumerate(pools[where[-2 if by_disorder else -1]]):
-                total[..., pool, :] += summed[..., at, :]
+    extremes = np.full((2, *settings, curves.sizes["generation"]), math.nan)
 
     seed_step = max(min(seeds, _RUNS_AT_ONCE // math.prod(settings)), 1)
     disorder_step = max(_RUNS_AT_ONCE // (math.prod(settings) * seed_step), 1)
@@ -173,19 +202,25 @@ def _accumulate(
         range(0, disorders, disorder_step), range(0, seeds, seed_step)
     ):
         where = ..., slice(disorder, disorder + disorder_step), slice(seed, seed + seed_step)
-        values = _load(curves.isel(disorder=where[1], seed=where[2]), done[where], ground[where])
-        colder = values.get("beta_matched", values["beta"]).max(axis=-1) > coldest[where]
-        unresolved += (colder & done[where]).sum(axis=(-2, -1))
-        for source, name in (("energy_mean", "residual"), ("energy_min", "residual_best")):
-            if source in values:  # the bound absorbs rounding in a ground energy that was given
-                values[name] = np.maximum(values.pop(source) - ground[where][..., None], 0)
-        if "variance_ratio" in values:
-            values["ratio_defined"] = np.isfinite(values["variance_ratio"]) * 1.0
-            values["variance_ratio"] = np.nan_to_num(values["variance_ratio"], posinf=0)
-        add("weight", np.ones((*done[where].shape, 1)), where)
-        for name, curve in values.items():
-            add(name, curve, where)
-    return sums, sums.pop("weight")[..., 0], unresolved
+        values = _load(curves.isel(disorder=where[1], seed=where[2]))
+        values |= {name: array[*where, :] for name, array in constants.items()}
+        _check_complete(values, done[where], from_logs)
+        weight, counted = weights[where][..., None], done[where][..., None]
+        reached, starts = np.unique(pools[where[1 if by_disorder else 2]], return_index=True)
+        # Runs that are not done hold NaN, and +inf and −inf have no sum.
+        with np.errstate(invalid="ignore", divide="ignore"):
+            for name, curve in (contributions(values, done[where]) | {"weight": counted}).items():
+                weighted = curve * weight if counted.all() else np.where(counted, curve * weight, 0)
+                summed = weighted.sum(axis=-2 if by_disorder else -3)
+                if len(starts) < summed.shape[-2]:
+                    summed = np.add.reduceat(summed, starts, axis=-2)
+                if name not in sums:
+                    sums[name] = np.zeros((*settings, pools[-1] + 1, curve.shape[-1]))
+                sums[name][..., reached[0] : reached[-1] + 1, :] += summed
+        matched = np.where(counted, values.get("beta_matched", math.nan), math.nan)
+        for side, pick in zip(extremes, (np.fmin, np.fmax), strict=True):
+            pick(side, pick.reduce(matched, axis=(-3, -2)), out=side)
+    return sums, extremes
 
 
 @contextlib.contextmanager
@@ -197,15 +232,21 @@ def _noticing_damage() -> Iterator[None]:
         raise WorkError(f"the store is damaged ({error}); {_REMEDY}") from None
 
 
-def _load(curves: xr.Dataset, done: NDArray[np.bool_], ground: Floats) -> dict[str, Floats]:
+def _load(curves: xr.Dataset) -> dict[str, Floats]:
     with _noticing_damage():
         loaded = curves.compute(scheduler="synchronous")
-    values = {str(name): array.to_numpy() for name, array in loaded.items()}
-    # A chunk that is missing reads as NaN.
-    for name, array in (values | {"ground_energy": ground}).items():
-        if name != SOMETIMES_UNDEFINED and np.isnan(array[done]).any():
+    return {str(name): array.to_numpy() for name, array in loaded.items()}
+
+
+def _check_complete(values: dict[str, Floats], done: Mask, from_logs: bool) -> None:
+    """A chunk that is missing reads as NaN. A log, or a population of one, may have no spread."""
+    expected = dict.fromkeys(_ALWAYS_KNOWN, done)
+    if "energy_min" in values and not from_logs:
+        lone = np.isclose(values["energy_min"], values["energy_mean"], rtol=1e-12, atol=0)
+        expected |= dict.fromkeys(_SPREAD, done & ~lone.any(axis=-1))
+    for name, known in expected.items():
+        if name in values and (np.isnan(values[name]).any(axis=-1) & known).any():
             raise WorkError(
                 f"{name} is NaN in a run that is done. If you masked generations, select them "
                 f"instead; if not, the store is damaged: {_REMEDY}"
             )
-    return values

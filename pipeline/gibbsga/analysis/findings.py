@@ -1,57 +1,115 @@
-"""What a summary shows, in plain sentences for the terminal and the report."""
+"""What summaries show, in plain sentences for the terminal and the report."""
 
-import numpy as np
+import pandas as pd
 import xarray as xr
 
 from gibbsga.analysis import tables
+from gibbsga.analysis.agreement import AGREEMENT
 from gibbsga.analysis.cooling import VERDICTS
+from gibbsga.analysis.uncertainty import with_bounds
 
-_GIBBSIAN = 0.8, 1.25  # the range of variance_ratio that passes for 1
+# A variance ratio passes for 1 if its interval meets the first range and lies within the second.
+_NEAR_ONE = 0.8, 1.25
+_KNOWN_WELL = 0.5, 2
+
+_WARNINGS = {
+    "given_refuted": "The ground_energy given for {models} is wrong: the search or a run "
+    "contradicts it. Residuals use the lowest energy found.",
+    "given_unreached": "Nothing reached the ground_energy given for {models}, and residuals are "
+    "measured from it; check that it is the total energy, and not a cut.",
+    "undecided": "Some rows of {models} are undecided; {more_samples}.",
+    "still_cooling": "Some rows of {models} have not levelled off, so their final temperature is "
+    "no plateau, and their ξ may move; {more_generations}.",
+    "disagreed": "Independent searches disagreed on some instances of {models}; their ground "
+    "energies or curves may be too high. Raise that model's effort, with another --out.",
+    "unresolved": "Some runs on {models} got colder than their Gibbs curve supports. Those "
+    "temperatures enter no fit and no table.",
+}
 
 
-def _range(values: xr.DataArray, style: str = ".2f") -> str:
-    low, high = (format(float(end), style) for end in (values.min(), values.max()))
+def _rows(summaries: tuple[xr.Dataset, ...], *columns: str) -> pd.DataFrame:
+    """The rows that have runs."""
+    rows = tables.joined(summaries, ("runs", *columns))
+    return rows[rows["runs"] > 0]
+
+
+def _range(values: pd.Series, style: str = ".2f") -> str:
+    low, high = (format(end, style) for end in (values.min(), values.max()))
     return low if low == high else f"{low} to {high}"
 
 
-def _pooled(summaries: tuple[xr.Dataset, ...], *columns: str) -> xr.Dataset:
-    return tables.joined(summaries, columns).to_xarray()
-
-
 def cooling(*summaries: xr.Dataset) -> str:
-    summary = _pooled(summaries, "verdict", "runs", "xi", "plateau")
-    verdict, total = summary["verdict"], int((summary["runs"] > 0).sum())
-    if verdict.size == 1:
-        xi, name = summary["xi"].item(), verdict.item()
-        exponent = "" if np.isnan(xi) else f", with ξ = {xi:.2f}"
-        return f"The verdict is {name}{exponent}: {VERDICTS[name]}."
-    counts = {name: int((verdict == name).sum()) for name in VERDICTS}
+    rows = _rows(summaries, "verdict", "xi", "xi_min", "xi_max", "plateau", "still_cooling")
+    if len(rows) == 1:
+        row = rows.iloc[0]
+        exponent = f", with ξ = {row['xi']:.2f} and slopes of {_range(row[['xi_min', 'xi_max']])}"
+        states = {"plateau": " β levels off.", "still_cooling": " It is still cooling."}
+        state = "".join(text for flag, text in states.items() if row[flag])
+        verdict = row["verdict"] + ("" if pd.isna(row["xi"]) else exponent)
+        return f"The verdict is {verdict}: {VERDICTS[row['verdict']]}.{state}"
+    counts = {name: int((rows["verdict"] == name).sum()) for name in VERDICTS}
     lawful = counts.pop("power-law")
-    sentence = f"β ∝ t^ξ holds for a decade or more in {lawful} of {total} settings"
+    sentence = f"β ∝ t^ξ holds for a decade or more in {lawful} of {len(rows)} settings"
     if lawful:
-        sentence += f", with ξ = {_range(summary['xi'].where(verdict == 'power-law'))}"
+        sentence += f", with ξ = {_range(rows['xi'][rows['verdict'] == 'power-law'])}"
     if others := ", ".join(f"{count} {name}" for name, count in counts.items() if count):
         sentence += f" ({'the rest: ' * bool(lawful)}{others})"
-    return f"{sentence}; β levels off before the end in {int(summary['plateau'].sum())}."
+    sentence += f". β levels off in {rows['plateau'].sum()}"
+    unfinished = rows["still_cooling"].sum()
+    return f"{sentence}, and is still cooling in {unfinished}." if unfinished else f"{sentence}."
 
 
 def gibbsianity(*summaries: xr.Dataset) -> str:
-    lasts = tuple(summary.isel(generation=-1, drop=True) for summary in summaries)
-    ratio = _pooled(lasts, "variance_ratio")["variance_ratio"]
-    defined = int(ratio.notnull().sum())
-    if not defined:
-        return "At the last generation every population lies outside its Gibbs curve's range."
-    passing = int(((ratio >= _GIBBSIAN[0]) & (ratio <= _GIBBSIAN[1])).sum())
-    judgement = (
-        "By this test the population is not Gibbsian in any setting."
-        if not passing
-        else f"It lies between {_GIBBSIAN[0]} and {_GIBBSIAN[1]}, as a Gibbs sample's would, in "
-        f"{passing} of {defined} settings."
-    )
-    return (
-        f"At the last generation, the population's energy variance is {_range(ratio, '.2g')} times "
-        f"that of a Gibbs sample of the same mean energy. {judgement}"
-    )
+    """Over which generations the runs pass both tests of a Gibbs sample."""
+    rows = _rows(summaries, "parted", *with_bounds("t_gibbs", "gibbs_variance_ratio"))
+    parted, measured = rows["parted"], rows["t_gibbs"].notna()
+    if not (parted | measured).any():
+        return (
+            "These runs cannot show whether the population is a Gibbs sample. That takes "
+            "beta_local, from enough samples to compare it with beta_matched."
+        )
+
+    def share(chosen: pd.Series) -> str:
+        return f"{chosen.sum()} of {len(rows)} settings"
+
+    sentences = []
+    if (chosen := parted & (rows["t_gibbs"] > 0)).any():
+        sentences.append(
+            f"In {share(chosen)} the two thermometers agree within {AGREEMENT:.0%} up to "
+            f"generation {_range(rows['t_gibbs'][chosen], ',.0f')}, and then part. After that the "
+            "population is no Gibbs sample, and its temperature only restates its mean energy."
+        )
+    if (chosen := parted & ~(rows["t_gibbs"] > 0)).any():
+        sentences.append(
+            f"In {share(chosen)} the two thermometers disagree from the first generation, so the "
+            "population is no Gibbs sample."
+        )
+    if (chosen := measured & ~parted).any():
+        sentences.append(
+            f"In {share(chosen)} the two thermometers are not seen to part, and they agree within "
+            f"{AGREEMENT:.0%} as late as generation {_range(rows['t_gibbs_low'][chosen], ',.0f')}."
+        )
+    if (chosen := ~measured & ~parted).any():
+        sentences.append(f"In {share(chosen)} the thermometers cannot be compared.")
+    return " ".join(sentences + _variance_test(rows[rows["t_gibbs"] > 0]))
+
+
+def _variance_test(agreeing: pd.DataFrame) -> list[str]:
+    ratio, low, high = (agreeing[name] for name in with_bounds("gibbs_variance_ratio"))
+    if low.isna().all():
+        return ["The test of the energy's variance needs more seeds."] if len(agreeing) else []
+    fails = (high < _NEAR_ONE[0]) | (low > _NEAR_ONE[1])
+    passes = ~fails & (low > _KNOWN_WELL[0]) & (high < _KNOWN_WELL[1])
+    outcomes = {
+        "the runs behave there as a Gibbs sample in {}": passes.sum(),
+        "they are no Gibbs sample even there in {}": fails.sum(),
+        "the samples are too few to tell in {}": (~passes & ~fails).sum(),
+    }
+    told = "; ".join(text.format(count) for text, count in outcomes.items() if count)
+    return [
+        "Over the last decade of agreement, the energy's variance over all runs is "
+        f"{_range(ratio)} times a Gibbs sample's. Of those {len(agreeing)} settings, {told}."
+    ]
 
 
 def annealing(comparison: xr.Dataset) -> str:
@@ -69,23 +127,19 @@ def annealing(comparison: xr.Dataset) -> str:
 
 def warnings(*summaries: xr.Dataset) -> list[str]:
     """What a user must know before quoting the tables."""
-    texts = {
-        "given_refuted": "The ground_energy given for {} is wrong: the search or a run contradicts "
-        "it. Residuals use the lowest energy found.",
-        "given_unreached": "Nothing reached the ground_energy given for {}, and residuals are "
-        "measured from it; check that it is the total energy, and not a cut.",
-        "undecided": "In some no-growth rows of {}, β rises, but the samples are too few to be "
-        "sure; add disorders.",
-        "disagreed": "Independent searches disagreed on some instances of {}; their ground "
-        "energies or curves may be too high. Raise that model's effort, with another --out.",
-        "unresolved": "Some runs on {} got colder than the tempered curve resolves.",
-    }
-    found, summary = [], tables.joined(summaries, [*texts, "resampled", "runs"])
-    for flag, text in texts.items():
-        if summary[flag].any():
-            found.append(text.format(", ".join(summary["model"][summary[flag]].unique())))
-    if np.any(summary["resampled"] == "seeds"):
-        found.append("With a single instance, intervals resample seeds and hold for it alone.")
-    if summary.groupby(["model", "optimiser"])["runs"].nunique().max() > 1:
+    flags = [name for name in _WARNINGS if name != "undecided"]
+    remedies = ["more_samples", "more_generations"]
+    rows = tables.joined(summaries, [*flags, *remedies, "verdict", "resampled", "runs"])
+    rows["undecided"] = rows["verdict"] == "undecided"
+    found = []
+    for flag, text in _WARNINGS.items():
+        # Models that need the same advice share a sentence.
+        models: dict[str, list[str]] = {}
+        for row in rows[rows[flag]].drop_duplicates(["model", *remedies]).to_dict("records"):
+            models.setdefault(text.format_map(row | {"models": "{}"}), []).append(row["model"])
+        found += [told.format(", ".join(dict.fromkeys(names))) for told, names in models.items()]
+    if (rows["resampled"] == "seeds").any():
+        found.append("With a single instance, intervals come from its seeds and hold for it alone.")
+    if rows.groupby(["model", "optimiser"])["runs"].nunique().max() > 1:
         found.append("The sweep is unfinished, so rows differ in their numbers of runs.")
     return found

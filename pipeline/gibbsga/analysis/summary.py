@@ -8,6 +8,9 @@ import numpy as np
 import xarray as xr
 
 from gibbsga.aliases import Floats
+from gibbsga.analysis.agreement import find_agreement
+from gibbsga.analysis.averages import Averages, not_negative
+from gibbsga.analysis.caveats import caveats
 from gibbsga.analysis.cooling import Window, fit_cooling
 from gibbsga.analysis.decay import fit_decay
 from gibbsga.analysis.ensembles import (
@@ -17,14 +20,12 @@ from gibbsga.analysis.ensembles import (
     setting_coordinates,
     setting_dimensions,
 )
-from gibbsga.analysis.resampling import Bootstrap
-from gibbsga.analysis.slopes import LogLog
+from gibbsga.analysis.plateau import Plateau
+from gibbsga.analysis.slopes import Timeline
+from gibbsga.analysis.uncertainty import Estimate, with_bounds
 from gibbsga.errors import InputError
 
-
-def with_bounds(*names: str) -> tuple[str, ...]:
-    return tuple(name + suffix for name in names for suffix in ("", "_low", "_high"))
-
+__all__ = ["CURVES", "RESIDUAL_COLUMNS", "XI_COLUMNS", "reduce", "with_bounds"]
 
 # `residual` is a column, at the last generation, so its curve has another name.
 CURVES = (
@@ -47,7 +48,7 @@ XI_COLUMNS = (
     *with_bounds("xi_matched"),
     *("plateau", "still_cooling"),
     *with_bounds("temperature_window_end", "t_plateau", "temperature_plateau"),
-    *with_bounds("temperature_final", "t_gibbs"),
+    *with_bounds("temperature_final", "t_gibbs", "gibbs_variance_ratio"),
     *("disorders", "runs", "resampled", "xi_note"),
 )
 RESIDUAL_COLUMNS = (
@@ -59,7 +60,7 @@ RESIDUAL_COLUMNS = (
     "residual_note",
 )
 _BLANKS: dict[str, Any] = {
-    **dict.fromkeys(("verdict", "ground", "resampled"), ""),
+    **dict.fromkeys(("verdict", "ground", "resampled", "more_samples", "more_generations"), ""),
     **dict.fromkeys(("xi_note", "residual_note"), "no run is done"),
     **dict.fromkeys(("disorders", "runs"), 0),
     **dict.fromkeys(
@@ -70,15 +71,10 @@ _BLANKS: dict[str, Any] = {
             "unresolved",
             "given_refuted",
             "given_unreached",
-            "undecided",
+            "parted",
         ),
         False,
     ),
-}
-_RESAMPLED_NOTES = {
-    "disorders": [],
-    "seeds": ["one instance: intervals resample its seeds"],
-    "none": ["one sample: no intervals"],
 }
 
 
@@ -88,6 +84,9 @@ def reduce(runs: xr.Dataset, window: Window | None = None, partial: bool = False
     The result has the averaged curves along `generation`, and the columns of both tables.
     `window` = (t_min, t_max) replaces the rule that chooses where ξ is fitted. Runs that are not
     done are an error unless `partial` is set.
+
+    Runs from logs may have a variable `logged`: how many generations the log really holds up to
+    each recorded one. Fits then keep to those. All runs must reach the last generation.
     """
     runs = in_standard_form(runs, ("beta", "beta_matched", "energy_mean", "ground_energy"))
     # An annealer has a setting called xi, and a user's optimiser may have any other.
@@ -103,14 +102,13 @@ def reduce(runs: xr.Dataset, window: Window | None = None, partial: bool = False
         for name, blank in blanks.items()
     }
     arrays = curves | columns
-    # Having freed one large block, glibc stops returning the resamples' temporaries to the system
-    # after every step, which took half of the time.
-    np.empty(30_000_000, np.uint8)
+    timeline = Timeline(generations)
     for ensemble in ensembles(runs, partial):
-        if ensemble.bootstrap:
-            for name, value in _summarise(
-                generations, ensemble, ensemble.bootstrap, window
-            ).items():
+        if ensemble.logged is not None:
+            timeline = Timeline(generations, ensemble.logged)
+        # β may be zero or infinite, and a residual zero. What has no value there becomes NaN.
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for name, value in _summarise(generations, ensemble, timeline, window).items():
                 arrays[name][ensemble.position] = value
 
     attributes = {key: value for key, value in runs.attrs.items() if key != "instance_files"}
@@ -139,73 +137,23 @@ def _check_window(window: Window | None, generations: Floats) -> None:
 
 
 def _summarise(
-    generations: Floats, ensemble: Ensemble, bootstrap: Bootstrap, window: Window | None
+    generations: Floats, ensemble: Ensemble, timeline: Timeline, window: Window | None
 ) -> dict[str, Any]:
-    means = {name: bootstrap.means(sums) for name, sums in ensemble.sums.items()}
-    later = generations >= 1
-    t = generations[later].astype(np.float64)
-    beta, matched, residual = (
-        means[name][:, later] for name in ("beta", "beta_matched", "residual")
-    )
-
-    means["local_exponent"] = np.full_like(means["beta"], math.nan)
-    means["local_exponent"][:, later] = LogLog(t, beta).local_slopes()
-    if "ratio_defined" in means:
-        defined = means.pop("ratio_defined")
-        means["variance_ratio"] /= np.where(defined > 0, defined, math.nan)
-    found: dict[str, Any] = {}
-    for name, rows in means.items():
-        curve = f"{name}_curve" if name.startswith("residual") else name
-        mean, low, high = bootstrap.interval(rows)
-        low = low if name in ("beta", "beta_matched", "local_exponent") else np.maximum(low, 0)
-        found |= dict(zip(with_bounds(curve), (mean, low, high), strict=True))
-    with np.errstate(divide="ignore"):  # β = 0 is an infinite temperature
-        found["temperature"] = 1 / found["beta"]
-        one_sign = ~(found["beta_low"] * found["beta_high"] <= 0)
-        found["temperature_low"] = np.where(one_sign, 1 / found["beta_high"], -math.inf)
-        found["temperature_high"] = np.where(one_sign, 1 / found["beta_low"], math.inf)
-
-    cooling, cooling_notes = fit_cooling(t, beta, matched, bootstrap, window)
-    decay, decay_notes = fit_decay(t, residual, bootstrap)
+    averages = Averages(ensemble, timeline)
+    found, plateau = averages.curves(), Plateau(averages)
+    notes = []
+    for columns, remarks in (
+        fit_cooling(averages, plateau, window),
+        plateau.columns(),
+        find_agreement(averages, generations),
+    ):
+        found |= columns
+        notes += remarks
+    decay, decay_notes = fit_decay(averages, plateau.onset)
     finals = zip(with_bounds("residual"), with_bounds("residual_curve"), strict=True)
-    found |= cooling | decay | {column: found[curve][-1] for column, curve in finals}
-    found["residual_best"] = found.get("residual_best_curve", [math.nan])[-1]
-    found["temperature_final"] = found["temperature"][-1]
-    return found | _caveats(ensemble, cooling_notes, decay_notes)
-
-
-def _caveats(ensemble: Ensemble, cooling: list[str], decay: list[str]) -> dict[str, Any]:
-    """How far the instances behind a row can be trusted."""
-    instances, count = ensemble.instances, ensemble.disorders
-    exact, given = (
-        instances.get(f"ground_{how}", np.array(how == "given")).all() for how in ("exact", "given")
-    )
-    disagreed = int((instances.get("search_agreed", np.ones(1)) == 0).sum())
-    refuted = bool(instances.get("given_refuted", np.zeros(1)).any())
-    lowered = np.sum(instances.get("best_energy", 0) < instances.get("search_energy", -math.inf))
-    shared = [*_RESAMPLED_NOTES[ensemble.resampled]]
-    if disagreed:
-        shared.append(f"search repeats disagreed on {disagreed} of {count} instances: raise effort")
-    if lowered:
-        shared.append(f"runs beat the search on {lowered} of {count} instances")
-    if ensemble.unresolved:
-        cooling.append(f"{ensemble.unresolved} runs got colder than their curve resolves")
-    unreached = given and bool(
-        np.any(instances["ground_energy"] < instances.get("best_energy", -math.inf))
-    )
-    if unreached:
-        decay.append("nothing reached the given ground_energy")
-    if refuted:
-        decay.append("the given ground_energy is wrong, and is not used")
-    return {
-        "ground": "exact" if exact else "given" if given else "best-found",
-        "disorders": count,
-        "runs": ensemble.runs,
-        "resampled": ensemble.resampled,
-        "disagreed": disagreed > 0,
-        "unresolved": ensemble.unresolved > 0,
-        "given_refuted": refuted,
-        "given_unreached": unreached,
-        "xi_note": "; ".join(cooling + shared),
-        "residual_note": "; ".join(decay + shared),
-    }
+    found |= decay | {column: found[curve][-1] for column, curve in finals}
+    found["residual_best"] = np.ravel(found["residual_best_curve"])[-1]
+    quench = not_negative(averages.ratio("residual_quench", slice(1)))
+    # The seeds of one instance share its quench, so they give it no interval.
+    found |= (quench if ensemble.disorders > 1 else Estimate(quench.value)).named("residual_quench")
+    return found | caveats(averages, found, notes, decay_notes)

@@ -93,6 +93,12 @@ def with_margin(row: Mapping[str, Any], name: str, style: str = "z.2f") -> str:
     return f"{row[name]:{style}}" + ("" if math.isnan(margin) else f" ± {margin:{margin_style}}")
 
 
+def slope_range(row: Mapping[str, Any]) -> str:
+    """The lowest and highest slope within ξ's window."""
+    low, high = row["xi_min"], row["xi_max"]
+    return "–" if pd.isna(low) else f"{low:z.2f}{'–' if low > -0.005 else ' to '}{high:z.2f}"
+
+
 def window(row: Mapping[str, Any], prefix: str = "") -> str:
     first, last = row[f"{prefix}t_min"], row[f"{prefix}t_max"]
     return "–" if pd.isna(first) else f"{first}–{last}"
