@@ -1,13 +1,31 @@
-"""The search for ground states and curves, beside dwave-samplers' tabu search."""
+"""The search for ground states and curves, against exact answers and beside its peers."""
 
+import json
+import math
+import os
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
-import dimod
 import numpy as np
-from dwave.samplers import TabuSampler
+import pandas as pd
+from scipy import sparse
 
 from gibbsga.models.generators import generate_instance
-from gibbsga.thermometer.survey import survey
+from gibbsga.models.instance import make_instance
+from gibbsga.thermometer.curve import matched_beta
+from gibbsga.thermometer.reweighting import estimate_curve
+from gibbsga.thermometer.survey import search, survey
+from gibbsga.thermometer.tempering import Tempering, design_ladder
+
+ROOT = Path(__file__).parent.parent
+sys.path.append(str(ROOT / "tests"))
+
+import solvable  # noqa: E402
+
+RELEASED = "4e18ede"
 
 
 def timed(function, *arguments, **options):
@@ -15,11 +33,245 @@ def timed(function, *arguments, **options):
     return function(*arguments, **options), time.process_time() - start
 
 
+def row(*cells):
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def heading(*names):
+    row(*names)
+    print("|---" * len(names) + "|")
+
+
+def compile_kernels():
+    for kind, shape in (("sk", (160,)), ("lattice", (10, 10))):
+        search(generate_instance(kind, shape), True, effort=0.1)
+
+
+def fresh_seed():
+    seed = int(os.environ.get("GIBBSGA_BENCH_SEED") or np.random.default_rng().integers(2**32))
+    print(f"root seed {seed}\n")
+    return seed
+
+
+def matched_torus(side, couplings, root_seed, disorder):
+    """A torus and its exact ground energy, by a minimum-weight matching of frustrated plaquettes.
+
+    The matching solves the best of the four ways to close the lattice, periodic or antiperiodic
+    along each axis, so that one is returned.
+    """
+    import pymatching
+
+    drawn = generate_instance(
+        "lattice", (side, side), couplings=couplings, root_seed=root_seed, disorder=disorder
+    )
+    sites = np.arange(side * side).reshape(side, side)
+    right, below, above, left = (
+        np.roll(sites, shift, axis).ravel() for shift, axis in ((-1, 1), (-1, 0), (1, 0), (1, 1))
+    )
+    first, second = np.tile(sites.ravel(), 2), np.append(right, below)
+    weights = drawn.matrix[first, second].astype(float)
+    bonds = np.tile(np.arange(len(first)), 2)
+    plaquettes = sparse.csc_matrix(
+        (np.ones(len(bonds), np.uint8), (np.concatenate([first, above, left]), bonds))
+    )
+    matching = pymatching.Matching(plaquettes, weights=np.abs(weights))
+    broken = matching.decode(plaquettes @ (weights < 0) % 2)
+    products = (np.sign(weights) * (1 - 2.0 * broken)).reshape(2, side, side)
+    closed = weights.reshape(2, side, side).copy()
+    closed[0, :, -1] *= products[0, 0].prod()
+    closed[1, -1] *= products[1, :, 0].prod()
+    instance = make_instance(
+        first, second, closed.ravel() * drawn.unit, np.zeros(side * side), energy_scale=1
+    )
+    return instance, drawn.unit * np.abs(weights) @ (2.0 * broken - 1)
+
+
+def tori():
+    """32 × 32 lattices with shuffled labels, against Pfaffians and Kaufman's ferromagnet."""
+    compile_kernels()
+    rng = np.random.default_rng(fresh_seed())
+    heading("instance", "s", "above ground", "error to T = 0.3", "stated", "T resolved", "agreed")
+    beta = np.arange(0.01, 1, 0.005)
+    ferromagnet = generate_instance("lattice", (32, 32), j0=1, j=0)
+    cases = [("ferromagnet", ferromagnet, -2, beta, solvable.kaufman_energy(32, beta))]
+    for name, instance, ground, beta, energy in [*cases, *solvable.pfaffian_tori(32)]:
+        found, seconds = timed(survey, solvable.shuffled(instance, rng), True)
+        errors = np.abs(solvable.energy_at(found.curve, beta) - energy)
+        row(
+            name,
+            f"{seconds:.1f}",
+            f"{instance.per_spin(found.energy) - ground:.6f}",
+            f"{errors[beta < 4].max():.5f}",
+            f"{found.curve_error:.5f}",
+            f"{1 / found.curve_beta_max:.2f}",
+            found.agreed,
+        )
+
+
+def large_lattices():
+    """Ground states of fresh square lattices with shuffled labels, against exact matchings."""
+    compile_kernels()
+    root_seed = fresh_seed()
+    rng = np.random.default_rng(root_seed)
+    heading(
+        "couplings", "side", "curve", "instances", "most s", "exact", "worst per spin", "agreed"
+    )
+    for couplings in ("gaussian", "bimodal"):
+        for side, count, with_curve in ((32, 15, False), (80, 1, True)):
+            results = []
+            for disorder in range(count):
+                instance, ground = matched_torus(side, couplings, root_seed, disorder)
+                found, seconds = timed(survey, solvable.shuffled(instance, rng), with_curve)
+                results.append((seconds, instance.total(found.energy) - ground, found.agreed))
+            seconds, excess, agreed = np.transpose(results)
+            worst = f"{excess.max() / side**2:.6f}"
+            exact, most = (excess < 1e-4).sum(), f"{seconds.max():.1f}"
+            row(couplings, side, with_curve, count, most, exact, worst, int(agreed.sum()))
+
+
+def agreement():
+    """How often a search without a curve claims agreement on a wrong ground state."""
+    root_seed = fresh_seed()
+    heading("side", "effort", "searches", "wrong", "agreed", "wrong and agreed")
+    for side, effort in ((16, 0.015), (24, 0.03), (32, 0.06), (48, 0.002), (48, 0.05)):
+        results = []
+        for disorder in range(24):
+            couplings = "bimodal" if disorder % 3 else "gaussian"
+            instance, ground = matched_torus(side, couplings, root_seed, disorder)
+            found = survey(instance, False, effort)
+            wrong = instance.total(found.energy) > ground + 1e-4
+            results.append((wrong, found.agreed, wrong and found.agreed))
+        row(side, effort, len(results), *np.sum(results, axis=0))
+
+
+def g22():
+    """Gset's G22, whose best known cut is 13359, as published and with shuffled labels."""
+    folder = os.environ.get("GIBBSGA_TEST_DATA")
+    if not folder:
+        print("skipped: set GIBBSGA_TEST_DATA to a folder with instances/G22.txt")
+        return
+    compile_kernels()
+    first, second, weights = np.loadtxt(Path(folder, "instances", "G22.txt"), int, skiprows=1).T
+    published = make_instance(first - 1, second - 1, -1.0 * weights, np.zeros(2000))
+    rng = np.random.default_rng(fresh_seed())
+    heading("labels", "s", "cut", "agreed")
+    for at in range(3):
+        found, seconds = timed(
+            survey, solvable.shuffled(published, rng) if at else published, False
+        )
+        cut = (weights.sum() - found.energy) // 2
+        row("shuffled" if at else "published", f"{seconds:.1f}", cut, found.agreed)
+
+
+def solved_cases(root_seed):
+    """Instances with their ground energy per spin and exact energies at some β, and efforts."""
+    rng, beta = np.random.default_rng(root_seed), np.geomspace(0.05, 5, 40)
+    for _, *case in solvable.pfaffian_tori(16):
+        yield *case, (0.002, 0.02, 1)
+    for _, *case in solvable.pfaffian_tori(32):
+        yield *case, (0.001, 0.01, 0.06)
+    for side in (12, 16, 24):
+        ferromagnet = generate_instance("lattice", (side, side), j0=1, j=0)
+        energy = solvable.kaufman_energy(side, beta / 5)
+        yield solvable.shuffled(ferromagnet, rng), -2, beta / 5, energy, (0.003, 0.03, 0.3)
+    for disorder in range(12):
+        parts = [generate_instance("sk", (18,), root_seed=root_seed, disorder=disorder)]
+        parts.append(solvable.strip(3 + disorder % 4, 60, rng, field=0.3 * (disorder % 3)))
+        for instance in parts:
+            ground, energy = solvable.exact_answers(instance, beta)
+            yield instance, ground, beta, energy, (0.001, 0.02, 1)
+
+
+def calibration():
+    """Stated errors and agreement on instances with exact answers, at full and at low effort."""
+    results = []
+    for instance, ground, beta, energy, efforts in solved_cases(fresh_seed()):
+        for effort in efforts:
+            found = search(instance, True, effort)
+            error = np.abs(solvable.energy_at(found.curve, beta) - energy).max()
+            read = matched_beta(found.curve, energy)[0]
+            shown = (read <= found.curve_beta_max) & (beta > 0.1)
+            misread = np.abs(beta / read - 1)[shown].max(initial=0) > 0.1
+            # The Pfaffians' ground energies are lower bounds, or missing.
+            wrong = instance.per_spin(found.energy) > ground + 1e-4
+            covered = error < 2 * found.curve_error
+            results.append((effort == 1, 1, covered, misread, wrong, wrong and found.agreed))
+    names = ["default effort", "searches", "error under twice the stated", "a shown T off by 10%"]
+    names += ["wrong ground state", "and agreed"]
+    heading(*names)
+    for totals in pd.DataFrame(results, columns=names).groupby(names[0]).sum().itertuples():
+        row(*totals)
+
+
+_SURVEY_SK = """
+import json, sys, time
+import numpy as np
+from scipy.interpolate import CubicHermiteSpline
+from gibbsga.{models} import generate_instance
+from gibbsga.{survey} import survey
+survey(generate_instance("sk", (200,)), True, 0.1)
+results = []
+for disorder in range(6):
+    instance = generate_instance("sk", (500,), root_seed=int(sys.argv[1]), disorder=disorder)
+    start = time.process_time()
+    found = survey(instance, True)
+    curve = CubicHermiteSpline(*found.curve)(np.linspace(0, 5, 51))
+    results.append([time.process_time() - start, found.energy, found.curve_error, *curve])
+print(json.dumps(results))
+"""
+
+
+def _survey_sk(source, cpu, root_seed):
+    regrouped = Path(source, "gibbsga", "thermometer").exists()
+    modules = ["models.generators", "thermometer.survey"]
+    models, survey = modules if regrouped else ["physics.models", "physics.survey"]
+    script = _SURVEY_SK.format(models=models, survey=survey)
+    command = [sys.executable, "-c", script, str(root_seed)]
+    environment = os.environ | cpu | {"PYTHONPATH": str(source)}
+    return np.array(json.loads(subprocess.check_output(command, env=environment)))
+
+
+def _long_run(root_seed, disorder):
+    """A row like `_survey_sk`'s. The labels are shuffled, so that it shares no random numbers."""
+    instance = generate_instance("sk", (500,), root_seed=root_seed, disorder=disorder)
+    instance = solvable.shuffled(instance, np.random.default_rng(root_seed))
+    best = survey(instance, False).spins
+    ladder = design_ladder(instance, best, 512, lambda: None)
+    tempering = Tempering(instance, ladder, best, lambda: None)
+    samples = tempering.run_until(32_768)
+    lowest = int(instance.integer_energy(tempering.best))
+    curve, error, _ = estimate_curve(instance, ladder, samples, lowest)
+    return [0, lowest, error, *solvable.energy_at(curve, np.linspace(0, 5, 51))]
+
+
+def against_released():
+    """Six SK instances, n = 500, beside 4e18ede; errors are from a far longer run."""
+    root_seed = fresh_seed()
+    long = np.array([_long_run(root_seed, disorder) for disorder in range(6)])
+    avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
+    heading("CPU", "code", "s", "times as fast", "lowest energy", "mean worst error", "stated")
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASED, "pipeline"])
+        subprocess.run(["tar", "-xC", folder], input=archive, check=True)
+        for name, cpu in (("native", {}), ("AVX2", avx2)):
+            before = math.nan
+            for code, source in ((RELEASED, Path(folder)), ("ours", ROOT)):
+                results = _survey_sk(source / "pipeline", cpu, root_seed)
+                seconds, _, stated = results[:, :3].mean(axis=0)
+                before = seconds if code == RELEASED else before
+                lowest = f"{(results[:, 1] <= long[:, 1]).sum()} of {len(long)}"
+                error = np.abs(results - long)[:, 3:].max(axis=1).mean()
+                speed = f"{seconds:.2f}", f"{before / seconds:.1f}"
+                row(name, code, *speed, lowest, f"{error:.5f}", f"{stated:.5f}")
+
+
 def against_tabu():
     """Ten fresh SK instances, n = 500; tabu search gets the time of our curve and ground state."""
-    survey(generate_instance("sk", (30,)), with_curve=True)
-    root_seed = int(np.random.default_rng().integers(2**32))
-    print(f"root seed {root_seed}\n")
+    import dimod
+    from dwave.samplers import TabuSampler
+
+    compile_kernels()
+    root_seed = fresh_seed()
     print(
         "| with curve: s | energy | curve error | ground state only: s | energy | tabu: s "
         "| energy | ours |"

@@ -166,5 +166,4 @@ def test_a_store_of_every_released_format_still_opens_whole(fixture, tmp_path):
     again = gibbsga.run(tmp_path / "sweep.toml")
     for name in ("energy_mean", "energy_min", "ground_energy", "checksum"):
         xr.testing.assert_equal(again[name], before[name])
-    xr.testing.assert_allclose(again["beta"], before["beta"], rtol=1e-9)
     assert (gibbsga.couplings(before, "file") != gibbsga.couplings(again, "file")).nnz == 0

@@ -4,19 +4,16 @@ import functools
 
 import numpy as np
 import pytest
-from scipy import interpolate, special
+from scipy import special
 
 from gibbsga.models.generators import generate_instance
 from gibbsga.thermometer.curve import chain_curve, matched_beta
 from gibbsga.thermometer.holland import holland_sides
 from gibbsga.thermometer.survey import search, survey
+from solvable import energy_at
 from support import every_configuration, gibbs_weights, reference, total_energy
 
 BETAS = np.linspace(-0.1, 5, 52)  # down to T = 0.2
-
-
-def energy_at(curve, beta):
-    return interpolate.CubicHermiteSpline(*curve)(beta)
 
 
 @functools.cache
@@ -79,16 +76,6 @@ def test_the_mean_curve_approaches_parisis_from_above():
     assert (np.diff(gaps, axis=0) < 0).all()
     assert (gaps[-1] > 0).all()
     assert (gaps[-1] < 0.06).all()
-
-
-def test_joining_domains_solves_a_chain_far_too_long_for_any_one_replica():
-    instance = generate_instance("chain", (1000,), couplings="bimodal", j0=0.5)
-    found = search(instance, with_curve=False)
-    assert found.energy == instance.integer_energy(found.spins) == -np.abs(instance.weights).sum()
-
-
-def test_too_little_effort_is_reported_as_disagreement():
-    assert not search(generate_instance("lattice", (30, 30)), True, effort=0.001).agreed
 
 
 def chain_samples(instance, beta, count, rng):

@@ -7,9 +7,6 @@ MOST_SPINS = 1_000_000
 MOST_ENUMERATED = 22
 
 _DENSE_ENTRIES_PER_EDGE = 32
-# At effort 1, tempering's rounds double until they reach both of these.
-_LAST_ROUND_CYCLES = 1.2e9
-_LAST_ROUND_SWEEPS = 2048
 
 
 class Size(NamedTuple):
@@ -28,12 +25,5 @@ class Size(NamedTuple):
 
     @property
     def is_searched(self) -> bool:
-        """Whether the ground state is out of reach of an exact method."""
+        """Whether the ground state may be unproven. Only the graph itself can say that it is."""
         return not self.is_chain and self.n > MOST_ENUMERATED
-
-    def sweep_cycles(self, replicas: int) -> float:
-        """A rough cost of one sweep of tempering."""
-        return -(-replicas // 64) * (30 * self.n + 5 * self.edges + 1500)
-
-    def last_round_sweeps(self, replicas: int, effort: float) -> float:
-        return effort * max(_LAST_ROUND_SWEEPS, _LAST_ROUND_CYCLES / self.sweep_cycles(replicas))

@@ -1,20 +1,91 @@
-"""What a survey costs. Light, so that planning needs no Numba."""
+"""The search's budgets, and what a survey costs. Light, so that planning needs no Numba.
+
+Work is counted in nominal cycles, worked out from an instance's size, so no result depends on a
+clock.
+"""
 
 import math
 
 from gibbsga.models.sizes import Size
 
+LINEAGES = 4  # independent searches for the ground state
+TABU_STEPS_PER_SPIN = 20
+REPEATS = 4  # of tempering's ladder
+MOST_SAMPLES = 8192  # of each rung of each repeat
+SWEEPS_BETWEEN_CLUSTERS = 16
+CYCLES_BETWEEN_CHECKS = 1e8
+
 _CYCLES_PER_SECOND = 3.5e9
+# At effort 1, the most that one lineage spends in its last round, and one repeat in all.
+_LINEAGE_CYCLES = 3e9
+_REPEAT_CYCLES = 6e9
+# Past this, neighbouring rungs overlap too little to exchange, and each anneals on its own.
+_MOST_TEMPERED = 40_000
+
+
+def sweep_cycles(size: Size) -> float:
+    """One sweep of 64 replicas."""
+    return 30 * size.n + 5 * size.edges + 100
+
+
+def ground_rounds(size: Size, effort: float) -> list[int]:
+    """A lineage's work in each round: tabu walks if dense, else sweeps on each level."""
+    if size.is_dense:
+        return _doubling(16, effort * min(256, max(16, _LINEAGE_CYCLES / _walk_cycles(size))))
+    most = min(16 * size.n, max(64, _LINEAGE_CYCLES / sweep_cycles(size)))
+    return _doubling(min(256, max(32, size.n // 8)), effort * most)
+
+
+def patience(size: Size) -> float:
+    """The work of the search's last round, over that of the round in which its lineages met."""
+    return 1 if size.is_dense else min(16, max(2, size.n / 128))
+
+
+def keeps_fields(size: Size) -> bool:
+    """Whether tempering is quicker if it updates the local fields on each flip."""
+    return size.is_dense and size.n >= 160
+
+
+def has_clusters(size: Size) -> bool:
+    """With more than six neighbours to a spin, one cluster takes in nearly all that differ."""
+    return size.edges <= 3 * size.n and 100 <= size.n <= _MOST_TEMPERED
+
+
+def rungs(size: Size) -> int:
+    if keeps_fields(size):
+        return 8 * math.ceil(1.4 * math.sqrt(size.n) / 8)
+    return 128 if 2500 < size.n <= _MOST_TEMPERED else 64
+
+
+def ladder_cycles(size: Size, rungs: int) -> float:
+    """One sweep of one repeat of tempering."""
+    if keeps_fields(size):
+        return rungs * size.n * (5 + size.n / 80)
+    return rungs / 64 * (sweep_cycles(size) + 1000)
+
+
+def tempering_rounds(size: Size, effort: float) -> list[int]:
+    """The sweeps in all after which the curve's error is looked at."""
+    affordable = max(512, _REPEAT_CYCLES / ladder_cycles(size, rungs(size)))
+    most = min(4096 if keeps_fields(size) else 65_536, affordable)
+    return _doubling(1024 if size.is_dense else min(8192, 16 * size.n), max(16, effort * most))
+
+
+def pilot_sweeps(size: Size, effort: float) -> int:
+    return max(16, tempering_rounds(size, effort)[0] // 8)
+
+
+def target_error(size: Size) -> float:
+    """The curve's error, in units of E, at which tempering stops. Large instances are quieter."""
+    return min(0.001, max(0.0005, 0.016 / math.sqrt(size.n)))
 
 
 def survey_seconds(size: Size, with_curve: bool, effort: float) -> float:
-    """The CPU time of one instance's ground state and curve, if a search spends all its effort."""
+    """The usual CPU time of one instance's ground state and curve."""
     seconds = 2e-4 + 1e-7 * size.edges
     if size.is_searched:
-        replicas = _replicas(size)
-        cycles = 2 * size.last_round_sweeps(replicas, effort) * size.sweep_cycles(replicas)
-        thrift = 0.1 if size.is_dense and not with_curve else 1
-        seconds += thrift * cycles / _CYCLES_PER_SECOND
+        cycles = _ground_cycles(size, effort) + with_curve * _curve_cycles(size, effort)
+        seconds += cycles / _CYCLES_PER_SECOND
     elif not size.is_chain:
         seconds += 2**size.n * 2e-8 + 1e-5 * min(2**size.n, 4096) * with_curve
     return seconds
@@ -23,9 +94,32 @@ def survey_seconds(size: Size, with_curve: bool, effort: float) -> float:
 def survey_bytes(size: Size) -> float:
     """The most memory that a survey needs beside the instance."""
     if size.is_searched:
-        return _replicas(size) * (size.n / 4 + 150_000)
+        samples = 24 * REPEATS * rungs(size) * MOST_SAMPLES
+        return samples + 200 * size.n + (20 if size.is_dense else 250) * size.edges
     return 0 if size.is_chain else 40 * 2**size.n
 
 
-def _replicas(size: Size) -> int:
-    return max(64, int(2.7 * math.sqrt(size.n)))
+def _ground_cycles(size: Size, effort: float) -> float:
+    rounds = ground_rounds(size, effort)
+    if size.is_dense:
+        walks = min(sum(rounds), max(rounds[0], (size.n / 55) ** 2))
+        return LINEAGES * walks * (_walk_cycles(size) + 5e4)
+    usual = [sweeps for sweeps in rounds if sweeps <= 3 * rounds[0] * patience(size)]
+    # The levels add up to about three times the first, and contracting one costs about 32 sweeps.
+    return LINEAGES * sum(3 * (sweeps + 32) * sweep_cycles(size) + 1e7 for sweeps in usual)
+
+
+def _curve_cycles(size: Size, effort: float) -> float:
+    sweeps = min(tempering_rounds(size, effort)[-1], max(4096, 25 * size.n))
+    cycles = REPEATS * sweeps * ladder_cycles(size, rungs(size))
+    return 1e8 + cycles * (1.5 if has_clusters(size) else 1)
+
+
+def _walk_cycles(size: Size) -> float:
+    return TABU_STEPS_PER_SPIN * size.n * (60 + size.n / 4)
+
+
+def _doubling(first: int, most: float) -> list[int]:
+    """Powers of two from about `first` to about `most`, or that one alone if it is the less."""
+    last = max(0, round(math.log2(most)))
+    return [2**power for power in range(min(last, round(math.log2(first))), last + 1)]

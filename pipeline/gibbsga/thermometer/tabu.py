@@ -3,17 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Checkpoint
 from gibbsga.compiled.jit import kernel
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import draw_indices
+from gibbsga.compiled.seeds import seed_from
 from gibbsga.models.instance import LARGEST_FIELD, Instance
+from gibbsga.thermometer.costs import TABU_STEPS_PER_SPIN
 
 Int32s = NDArray[np.int32]
-
-
-def step_cycles(n: int) -> float:
-    """A rough cost of one step."""
-    return 60 + n / 4
 
 
 class TabuSearch:
@@ -23,15 +21,18 @@ class TabuSearch:
         loads = np.abs(matrix[: instance.n]).sum(axis=1, dtype=np.int64) + np.abs(instance.fields)
         self._boost = LARGEST_FIELD // int(loads.max())
 
-    def descend(
-        self, start: NDArray[np.int8], steps: int, seed: int
-    ) -> tuple[int, NDArray[np.int8]]:
-        """The lowest integer energy on a walk from `start`, and its configuration."""
-        instance, best = self._instance, start.copy()
-        energy = _walk(
-            instance.padded_matrix, instance.fields, self._boost, self._work, best, steps, seed
-        )
-        return energy, best
+    def search(self, walks: int, seed: int, checkpoint: Checkpoint) -> NDArray[np.int8]:
+        """The lowest configuration of so many walks from random spins."""
+        instance, source = self._instance, np.random.PCG64(seed % 2**64)
+        problem = instance.padded_matrix, instance.fields, self._boost, self._work
+        lowest, best = instance.aligned_energy, np.ones(instance.n, np.int8)
+        for walk in range(walks):
+            checkpoint()
+            spins = 1 - 2 * (source.random_raw(instance.n) & 1).astype(np.int8)
+            energy = _walk(*problem, spins, TABU_STEPS_PER_SPIN * instance.n, seed_from(seed, walk))
+            if energy < lowest:
+                lowest, best = energy, spins
+        return best
 
 
 @kernel

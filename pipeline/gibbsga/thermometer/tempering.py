@@ -1,194 +1,184 @@
-"""Parallel tempering for any couplings, with 64 replicas in each machine word.
+"""Parallel tempering that approaches equilibrium from both sides.
 
-Several independent repeats, each a whole ladder of temperatures, run side by side in the lanes.
-Energies are integer energies, and β is per unit of them.
+Two repeats of the ladder start from random spins and are too hot until they equilibrate; two start
+from the best configuration known and are too cold. The sides never meet, so the gap between them
+shows the bias. Energies are integer energies, and β is per unit of them.
 """
 
-import copy
 import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import special
 
 from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.jit import inline, kernel
-from gibbsga.compiled.lanes import (
-    accumulate_lanes,
-    add_lanes,
-    keep_lanes,
-    load_lanes,
-    negate_lanes,
-    repeat_lanes,
-    scaled_below,
-    subtract_lanes,
-)
-from gibbsga.compiled.random import draw_index, draw_uniform
+from gibbsga.compiled.random import draw_uniform
+from gibbsga.compiled.seeds import seed_from
 from gibbsga.models.instance import Instance
+from gibbsga.thermometer import costs
+from gibbsga.thermometer.houdayer import SCRATCH_ROWS, flip_clusters
+from gibbsga.thermometer.metropolis import (
+    MELTING,
+    Integers,
+    Singles,
+    Spins,
+    field_sizes,
+    measure_block,
+)
+from gibbsga.thermometer.replicas import Lanes, Replicas, exchange, is_down, make_replicas, sweep
 
-Integers = NDArray[np.int64]
-Spins = NDArray[np.int8]
-
-_NOISE_VALUES = 2**15
-_MOST_SAMPLES = 4096
-_CYCLES_BETWEEN_CHECKS = 4e8
-_QUENCH_SWEEPS = 10
-
-
-class _Graph(NamedTuple):
-    starts: NDArray[np.uint32]
-    neighbours: NDArray[np.uint32]
-    weights: NDArray[np.int32]
-    aligned_fields: NDArray[np.int32]  # each spin's local field with all spins up
-    noise: NDArray[np.float32]
+# These are β times the size of the ground energy per spin.
+_KNEE, _CLUSTERS_FROM, _COLDEST = 0.25, 1.2, 7.0
 
 
 class _State(NamedTuple):
-    words: Integers  # (block, site): a bit for each lane, set where the spin is −1
-    energies: Integers  # (lane,)
-    betas: NDArray[np.float32]  # (lane,)
-    lanes: Integers  # (repeat, rung): which lane stands there
-    best_energies: Integers  # (repeat,)
-    best_spins: Spins  # (repeat, site)
+    energies: Integers  # (repeat, rung)
+    swaps: Integers  # a bit for each rung
+    lowest: Integers  # (1,)
+    best: Spins
 
 
 class Tempering:
-    def __init__(self, instance: Instance, ladder: Floats, repeats: int, seed: int) -> None:
-        lanes = repeats * len(ladder)
-        blocks = -(-lanes // WORD)
-        self.instance, self.ladder, self._random, self._swept = instance, ladder, seed, 0
-        self.cycles = instance.size.sweep_cycles(lanes)
-        aligned_fields = (instance.matrix.sum(axis=1) + instance.fields).astype(np.int32)
-        self._graph = _Graph(*instance.adjacency, aligned_fields, _logistic_noise())
-        self._state = _State(
-            np.zeros((blocks, instance.n), np.int64),
-            np.full(blocks * WORD, instance.aligned_energy),
-            np.zeros(blocks * WORD, np.float32),
-            np.arange(lanes).reshape(repeats, -1),
-            np.full(repeats, instance.aligned_energy),
-            np.ones((repeats, instance.n), np.int8),
+    def __init__(
+        self,
+        instance: Instance,
+        ladder: Floats,
+        best: Spins,
+        checkpoint: Checkpoint,
+        repeats: int = costs.REPEATS,
+    ) -> None:
+        """Start every repeat from `best`, and then melt the first half of them."""
+        rungs, lowest = len(ladder), instance.integer_energy(best)
+        self._betas, self._swept, self._stride = ladder.astype(np.float32), 0, 1
+        self._random = seed_from("tempering", instance.checksum, repeats)
+        self._replicas = make_replicas(instance, best, repeats, rungs)
+        swaps = np.zeros(-(-rungs // WORD), np.int64)
+        self._state = _State(np.full((repeats, rungs), lowest), swaps, lowest[None], best.copy())
+        self._samples = np.zeros((repeats, rungs, 0), np.int64)
+        self._has_clusters = repeats > 1 and costs.has_clusters(instance.size)
+        cold = ladder * -lowest / instance.n > _CLUSTERS_FROM
+        self._cold = np.packbits(np.resize(cold, WORD * len(swaps)), bitorder="little").view("<i8")
+        self._work = np.zeros((SCRATCH_ROWS, instance.n * self._has_clusters), np.int64)
+        self._at_once = math.ceil(
+            costs.CYCLES_BETWEEN_CHECKS / costs.ladder_cycles(instance.size, rungs)
         )
-        self._sweep(self._state, np.zeros_like(ladder), 1, 1)  # at β = 0, to random spins
+        if self._has_clusters:
+            self._at_once = costs.SWEEPS_BETWEEN_CLUSTERS
+        self._checkpoint = checkpoint
+        melting, unused = np.zeros_like(self._betas), np.zeros((rungs, len(MELTING)), np.int64)
+        for repeat, step in np.ndindex(repeats // 2, len(MELTING)):
+            self._sweep(repeat, melting, step, step + 1, unused)
 
     @property
-    def best_energies(self) -> Integers:
-        """The lowest energy that each repeat has seen."""
-        return self._state.best_energies
+    def best(self) -> Spins:
+        """The lowest configuration that any replica has had."""
+        return self._state.best
 
-    @property
-    def best_spins(self) -> Spins:
-        return self._state.best_spins
+    def run_until(self, sweeps: int) -> Integers:
+        """Reach so many sweeps in all; return the energies so far as (repeat, rung, sample)."""
+        while sweeps > self._stride * costs.MOST_SAMPLES:
+            self._samples, self._stride = self._samples[..., 1::2], 2 * self._stride
+        missing = -(-sweeps // self._stride) - self._samples.shape[-1]
+        self._samples = np.pad(self._samples, [(0, 0), (0, 0), (0, missing)])
+        while self._swept < sweeps:
+            stop = min(self._swept + self._at_once, sweeps)
+            for repeat, samples in enumerate(self._samples):
+                self._sweep(repeat, self._betas, self._swept, stop, samples)
+            self._swept = stop
+            if self._has_clusters and isinstance(self._replicas, Lanes):
+                self._checkpoint()
+                energies = self._state.energies
+                self._random = _move_clusters(
+                    self._replicas, energies, self._cold, self._work, self._random
+                )
+        return self._samples
 
-    def sample(self, sweeps: int, checkpoint: Checkpoint) -> Integers:
-        """Make about so many sweeps, and return energies of shape (repeat, rung, sample)."""
-        stride = -(-sweeps // _MOST_SAMPLES)
-        wanted, at_once = sweeps // stride, math.ceil(_CYCLES_BETWEEN_CHECKS / self.cycles / stride)
-        parts = []
-        for start in range(0, wanted, at_once):
-            checkpoint()
-            parts.append(
-                self._sweep(self._state, self.ladder, min(at_once, wanted - start), stride)
-            )
-        return np.concatenate(parts, axis=-1)
-
-    def quenched(self) -> "Tempering":
-        """A copy whose replicas have fallen to local minima. Any new best counts here too."""
-        twin = copy.copy(self)
-        twin._state = copy.deepcopy(self._state)._replace(
-            best_energies=self.best_energies, best_spins=self.best_spins
+    def _sweep(self, repeat: int, betas: Singles, start: int, stop: int, samples: Integers) -> None:
+        self._checkpoint()
+        span = start, stop, self._stride
+        self._random = _temper(
+            self._replicas, self._state, repeat, betas, span, samples, self._random
         )
-        self._sweep(twin._state, np.full_like(self.ladder, 100.0), 1, _QUENCH_SWEEPS)
-        return twin
-
-    def spins(self, repeat: int, rung: int) -> Spins:
-        block, bit = divmod(self._state.lanes[repeat, rung], WORD)
-        return (1 - 2 * (self._state.words[block] >> bit & 1)).astype(np.int8)
-
-    def offer(self, repeat: int, energy: int, spins: Spins) -> None:
-        """Take a configuration from another search. A new best replaces the coldest replica."""
-        if energy < self.best_energies[repeat]:
-            self.best_energies[repeat], self.best_spins[repeat] = energy, spins
-            lane = self._state.lanes[repeat, -1]
-            differ = (spins != self.spins(repeat, -1)).astype(np.int64)
-            self._state.words[lane // WORD] ^= differ << lane % WORD
-            self._state.energies[lane] = energy
-
-    def _sweep(self, state: _State, ladder: Floats, samples: int, stride: int) -> Integers:
-        energies = np.empty((*state.lanes.shape, samples), np.int64)
-        arguments = ladder, self._swept, stride, energies
-        self._random = _temper(self._graph, state, *arguments, self._random)
-        self._swept += samples * stride
-        return energies
 
 
-def _logistic_noise() -> NDArray[np.float32]:
-    """Shuffled quantiles, from which any 64 in a row serve as the lanes' thermal noise.
-
-    Each lane then draws from the heat bath's distribution, with probabilities right to 2⁻¹⁶.
-    """
-    order = np.argsort(np.random.PCG64(0).random_raw(_NOISE_VALUES))
-    noise = special.logit((order + 0.5) / _NOISE_VALUES) / 2
-    return np.concatenate([noise, noise[:WORD]]).astype(np.float32)
+def design_ladder(instance: Instance, best: Spins, sweeps: int, checkpoint: Checkpoint) -> Floats:
+    """Rungs whose energy distributions overlap equally, as measured by a short pilot."""
+    scale = -int(instance.integer_energy(best)) / instance.n
+    own = np.square(instance.fields, dtype=float).sum()
+    # Drift moves a population by about the spread of random energies; start four spreads above.
+    spread = math.sqrt((np.square(field_sizes(instance)).sum() + own) / 2)
+    hottest = -4 / spread
+    knee = _KNEE / scale
+    positions = np.linspace(math.asinh(hottest / knee), math.asinh(_COLDEST / _KNEE), WORD)
+    betas = knee * np.sinh(positions)
+    samples = Tempering(instance, betas, best, checkpoint, 1).run_until(sweeps)
+    energies = samples[0, :, samples.shape[-1] // 2 :].mean(axis=1)
+    # Δβ σ = √(Δβ |ΔH|).
+    steps = np.sqrt(np.diff(betas) * np.abs(np.diff(np.sort(energies)[::-1])))
+    # More rungs go where σ exceeds that of random spins: a phase transition, slow to sample.
+    steps *= np.clip(steps / np.diff(betas) / spread, 1, 2.2) ** 3
+    # Some rungs stay where the spins are frozen.
+    steps += np.diff(positions) * max(1, steps.sum() / 32)
+    lengths = np.append(0, np.cumsum(steps))
+    ladder = np.interp(np.linspace(0, lengths[-1], costs.rungs(instance.size)), lengths, betas)
+    # The lanes hold β in 32 bits, and reweighting must see the very same values.
+    return ladder.astype(np.float32).astype(np.float64)
 
 
 @kernel
 def _temper(
-    graph: _Graph,
+    replicas: Replicas,
     state: _State,
-    ladder: Floats,
-    swept: int,
-    stride: int,
+    repeat: int,
+    betas: Singles,
+    span: tuple[int, int, int],
     samples: Integers,
     random: int,
 ) -> int:
-    repeats, rungs, count = samples.shape
-    for sweep in range(count * stride):
-        for repeat in range(repeats):
-            for rung in range(rungs):
-                state.betas[state.lanes[repeat, rung]] = ladder[rung]
-        for block in range(len(state.words)):
-            random = _heat_bath_sweep(graph, state, block, random)
-        sample = sweep // stride
-        for repeat in range(repeats):
-            lanes = state.lanes[repeat]
-            for rung in range(rungs):
-                samples[repeat, rung, sample] = state.energies[lanes[rung]]
-                _keep_if_best(state, repeat, lanes[rung])
-            # Even and odd pairs in turn carry a replica along the ladder faster than chance does.
-            for rung in range((swept + sweep) & 1, rungs - 1, 2):
-                gap = state.energies[lanes[rung + 1]] - state.energies[lanes[rung]]
-                random, uniform = draw_uniform(random)
-                if uniform < math.exp((ladder[rung + 1] - ladder[rung]) * gap):
-                    lanes[rung], lanes[rung + 1] = lanes[rung + 1], lanes[rung]
+    """Make the sweeps from span[0] up to span[1]; a sample is the last of each span[2] sweeps."""
+    energies, (start, stop, stride) = state.energies[repeat], span
+    for step in range(start, stop):
+        random = sweep(replicas, repeat, step, betas, energies, random)
+        sample = step // stride
+        for rung in range(len(betas)):
+            samples[rung, sample] = energies[rung]
+            if energies[rung] < state.lowest[0]:
+                state.lowest[0] = energies[rung]
+                for site in range(len(state.best)):
+                    state.best[site] = 1 - 2 * is_down(replicas, repeat, rung, site)
+        # Even and odd pairs in turn carry a replica along the ladder faster than chance does.
+        random = _choose_swaps(betas, energies, step & 1, state.swaps, random)
+        exchange(replicas, repeat, state.swaps)
     return random
 
 
 @inline
-def _heat_bath_sweep(graph: _Graph, state: _State, block: int, random: int) -> int:
-    words, betas = state.words[block], load_lanes(state.betas, block * WORD)
-    for site in range(len(words)):
-        opposed = repeat_lanes(0)
-        for edge in range(graph.starts[site], graph.starts[site + 1]):
-            weight = repeat_lanes(graph.weights[edge])
-            opposed = add_lanes(opposed, keep_lanes(weight, words[graph.neighbours[edge]]))
-        field = repeat_lanes(graph.aligned_fields[site])
-        field = subtract_lanes(field, add_lanes(opposed, opposed))
-        random, start = draw_index(random, _NOISE_VALUES)
-        down = scaled_below(field, betas, load_lanes(graph.noise, start))
-        half_change = keep_lanes(negate_lanes(field, words[site]), words[site] ^ down)
-        for _ in range(2):  # the whole change could overflow a lane
-            accumulate_lanes(state.energies, block * WORD, half_change)
-        words[site] = down
+def _choose_swaps(
+    betas: Singles, energies: Integers, first: int, swaps: Integers, random: int
+) -> int:
+    for word in range(len(swaps)):
+        swaps[word] = 0
+    for rung in range(first, len(betas) - 1, 2):
+        gain = (betas[rung + 1] - betas[rung]) * (energies[rung + 1] - energies[rung])
+        random, uniform = draw_uniform(random)
+        if uniform < 1 + gain or uniform < math.exp(gain):  # the first test spares most exps
+            swaps[rung >> 6] |= 1 << (rung & 63)
+            energies[rung], energies[rung + 1] = energies[rung + 1], energies[rung]
     return random
 
 
-@inline
-def _keep_if_best(state: _State, repeat: int, lane: int) -> None:
-    if state.energies[lane] < state.best_energies[repeat]:
-        state.best_energies[repeat] = state.energies[lane]
-        for site in range(state.words.shape[1]):
-            state.best_spins[repeat, site] = 1 - 2 * (
-                state.words[lane >> 6, site] >> (lane & 63) & 1
+@kernel
+def _move_clusters(
+    lanes: Lanes, energies: Integers, cold: Integers, work: Integers, random: int
+) -> int:
+    """Houdayer's move between the two repeats of each side."""
+    graph, blocks = lanes
+    for at in range(blocks.shape[1]):
+        for repeat in range(0, len(blocks), 2):
+            random = flip_clusters(
+                graph, blocks[repeat, at], blocks[repeat + 1, at], cold[at], work, random
             )
+        for repeat in range(len(blocks)):
+            measure_block(graph, blocks[repeat, at], energies[repeat, WORD * at :])
+    return random
