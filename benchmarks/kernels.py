@@ -9,13 +9,13 @@ import time
 from pathlib import Path
 
 import numpy as np
+from gibbsga.optimisers.ga.setting import Setting
 
 import peers
 from gibbsga.execution.tasks import run_variables
 from gibbsga.generations import recorded_generations
 from gibbsga.models.generators import generate_instance
 from gibbsga.optimisers.ga.engine import Engine
-from gibbsga.optimisers.ga.setting import Setting
 from gibbsga.thermometer.learner import Learner
 from gibbsga.thermometer.limits import limit_curve
 

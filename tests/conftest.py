@@ -8,6 +8,8 @@ import pytest
 from hypothesis import settings
 
 import gibbsga
+from gibbsga.analysis.report import Report
+from gibbsga.execution.driver import Driver
 from support import small_sweep
 
 # Seeded, and with no deadline because the first example compiles the kernels.
@@ -27,7 +29,20 @@ def published():
 @pytest.fixture
 def no_report(monkeypatch):
     """Drawing takes longer than a small sweep does."""
-    monkeypatch.setattr("gibbsga.api.results.write_report", lambda *_: {})
+    monkeypatch.setattr("gibbsga.analysis.report.compose", lambda *_: Report("", {}))
+
+
+@pytest.fixture
+def computed(monkeypatch):
+    """How many instances and runs each command has sent to the cluster."""
+    counts, complete = [], Driver._complete
+
+    def counting(self, what, batches, count, *costs):
+        counts.append(count)
+        complete(self, what, batches, count, *costs)
+
+    monkeypatch.setattr(Driver, "_complete", counting)
+    return counts
 
 
 @pytest.fixture(scope="session")

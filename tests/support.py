@@ -14,6 +14,7 @@ from click.testing import CliRunner
 from scipy import stats
 
 from gibbsga.cli.commands import main
+from gibbsga.models.instance import make_instance
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "gibbsga"]
@@ -64,10 +65,12 @@ def wait_until(condition, seconds=120):
     return result
 
 
-def stored(folder):
+def stored(folder, name="runs.zarr"):
     """All of a folder's arrays, the curves included."""
-    runs = xr.open_zarr(folder / "runs.zarr")
-    instances = xr.open_zarr(folder / "runs.zarr", group="instances")
+    runs = xr.open_zarr(folder / name, chunks=None)
+    instances = xr.open_zarr(folder / name, group="instances", chunks=None)
+    history = ("gibbsga_layout", "gibbsga_digest")  # these tell how often it was extended
+    runs.attrs = {key: value for key, value in runs.attrs.items() if key not in history}
     return runs.assign(instances).load()
 
 
@@ -83,6 +86,32 @@ def total_energy(instance, spins):
     return instance.offset - instance.unit * (
         ((spins @ matrix) * spins).sum(-1) + spins @ instance.fields
     )
+
+
+def plain_descent(instance, spins):
+    """Go round the spins, flipping those that lower the energy, until n in a row stay.
+
+    Changes `spins`, and returns how many it looked at.
+    """
+    matrix, n = instance.padded_matrix[: instance.n, : instance.n].astype(np.int64), instance.n
+    looks = stayed = 0
+    while stayed < n:
+        site, looks, stayed = looks % n, looks + 1, stayed + 1
+        if spins[site] * (matrix[site] @ spins + instance.fields[site]) < 0:
+            spins[site], stayed = -spins[site], 0
+    return looks
+
+
+def random_graph(n, edges, seed, largest=None):
+    """With fields. `largest` makes whole couplings that nearly fill 32 bits."""
+    rng = np.random.default_rng(seed)
+    pairs = np.unique(np.sort(rng.integers(n, size=(edges, 2))), axis=0)
+    first, second = pairs[pairs[:, 0] < pairs[:, 1]].T
+    values = rng.normal(size=len(first) + n)
+    if largest:
+        degree = np.bincount(np.append(first, second), minlength=n).max() + 1
+        values = (largest // degree - rng.integers(3, size=len(values))).astype(float)
+    return make_instance(first, second, values[n:], values[:n])
 
 
 def every_configuration(n):

@@ -10,8 +10,10 @@ if TYPE_CHECKING:
     from gibbsga.analysis.race import race
     from gibbsga.analysis.summary import reduce
     from gibbsga.api.couplings import best_spins, couplings, fields
+    from gibbsga.api.holland import holland
     from gibbsga.api.logs import learn
-    from gibbsga.api.single import holland, simulate
+    from gibbsga.api.results import open
+    from gibbsga.api.single import simulate
     from gibbsga.api.sweeps import run
     from gibbsga.thermometer.limits import internal_energy
 
@@ -25,6 +27,7 @@ __all__ = [
     "holland",
     "internal_energy",
     "learn",
+    "open",
     "race",
     "reduce",
     "run",
@@ -36,10 +39,11 @@ _HOMES = {
     "best_spins": "api.couplings",
     "couplings": "api.couplings",
     "fields": "api.couplings",
-    "holland": "api.single",
+    "holland": "api.holland",
     "internal_energy": "thermometer.limits",
     "learn": "api.logs",
     "race": "analysis.race",
+    "open": "api.results",
     "reduce": "analysis.summary",
     "run": "api.sweeps",
     "simulate": "api.single",

@@ -1,4 +1,4 @@
-"""The two ways in which gibbsga fails on purpose. Each message names the cause and the remedy."""
+"""The ways in which gibbsga fails on purpose. Each message names the cause and the remedy."""
 
 
 class InputError(ValueError):
@@ -7,3 +7,7 @@ class InputError(ValueError):
 
 class WorkError(RuntimeError):
     """Work was left undone; what had finished is kept (exit status 1)."""
+
+
+class RunError(WorkError):
+    """One run failed through its optimiser's own code. The other runs go on."""

@@ -1,6 +1,7 @@
-"""The names, types and meanings of everything in runs.zarr, declared once."""
+"""The names, types and meanings of everything in a store of runs, declared once."""
 
 import math
+import re
 from typing import Any, NamedTuple
 
 
@@ -26,49 +27,40 @@ def _text(description: str) -> Variable:
     return Variable("str", "", description)
 
 
-# A sweep has `sigma` or `beta_s`. That, `p_c` and `p_m` are always dimensions. The others are
-# dimensions where the sweep gives a list, and scalar coordinates where it does not.
-ALWAYS_SWEPT = ("sigma", "beta_s", "p_c", "p_m")
-SETTING_KEYS = (*ALWAYS_SWEPT, "population", "elite", "crossover", "selection")
-
+# The descriptions of coordinates. Their types follow from their values.
 COORDINATES = {
-    "model": _text("the model's name in the sweep"),
-    "n": _whole("number of spins"),
-    "kind": _text("chain, sk, lattice or file"),
-    "gibbs": _text("the curve that temperatures are read from: limit or instance"),
-    "energy_scale": _real("the energy E that makes t0, rate and beta_s free of units"),
-    "sigma": _whole("tournament size"),
-    "beta_s": _real("inverse temperature of Boltzmann selection, times E"),
-    "p_c": _real("crossover probability"),
-    "p_m": _real("mutation probability"),
-    "population": _whole("population size"),
-    "elite": _whole("best members that survive unchanged"),
-    "crossover": _text("kind of crossover"),
-    "selection": _text("kind of selection"),
-    "disorder": _whole("disorder sample"),
-    "seed": _whole("run on that sample"),
-    "generation": _whole("generation"),
+    "model": "the model's name in the sweep",
+    "n": "number of spins",
+    "kind": "kind of model",
+    "gibbs": "the curve that temperatures are read from: limit or instance",
+    "energy_scale": "the energy E that makes t0, rate and the optimisers' betas free of units",
+    "samples": "the model's number of disorder samples",
+    "optimiser": "the optimiser's name in the sweep",
+    "optimiser_kind": "kind of optimiser",
+    "disorder": "disorder sample",
+    "seed": "run on that sample",
+    "generation": "generation",
 }
 
-# Dimensions: model, the settings, disorder, seed, generation.
+# Dimensions: model, the optimiser's swept keys, disorder, seed, generation.
 RUN_VARIABLES = {
     "energy_mean": _real("mean energy per spin of the population"),
     "energy_min": _real("energy per spin of the best member"),
+    "energy_min_so_far": _real("lowest energy per spin in this or any earlier generation"),
     "energy_variance": _real("Var(H)/n within the population, with divisor M - 1"),
     "beta": _real("learned inverse temperature"),
     "beta_matched": _real("inverse temperature at which the Gibbs energy equals energy_mean"),
+    "beta_local": _real("inverse temperature of greatest pseudo-likelihood, from a few members"),
     "variance_ratio": _real("energy_variance over -du/dbeta; NaN where beta_matched is infinite"),
     "diversity": _real("mean Hamming distance between two members, over n"),
+    "evaluations": _real("energies and changes of energy that the optimiser has looked at"),
 }
 
 SOMETIMES_UNDEFINED = "variance_ratio"
+ALWAYS_SWEPT = ("sigma", "beta_s", "p_c", "p_m", "mutations")
 
-# The same dimensions, in the store of an annealing.
-ANNEAL_VARIABLES = {
-    "energy_mean": _real("mean energy per spin over the generation's M proposals"),
-    "energy_min": _real("lowest energy per spin among the generation's M proposals"),
-    "beta": _real("inverse temperature of the schedule"),
-}
+# These are never NaN in a run that is done, whatever the optimiser and the format.
+ALWAYS_DEFINED = ("energy_mean", "energy_min", "beta")
 
 # Dimensions: those of a run variable, less generation.
 DONE = _flag("whether the run is stored")
@@ -81,6 +73,7 @@ INSTANCE_VARIABLES = {
     "ground_given": _flag("whether ground_energy is the one in the sweep file"),
     "given_refuted": _flag("whether the ground_energy in the sweep file turned out to be wrong"),
     "search_energy": _real("lowest energy per spin before any run; runs may lower best_energy"),
+    "quench_energy": _real("mean energy per spin after single-flip descent from random spins"),
     "search_agreed": _flag("whether independent repeats agreed on the ground state and the curve"),
     "curve_error": _real("largest standard error of the curve's energy; 0 for an exact curve"),
     "curve_beta_max": _real("largest beta that the curve resolves; inf for an exact curve"),
@@ -97,3 +90,20 @@ CURVE_VARIABLES = {
     "instances/curve_energy": _real("Gibbs energy per spin"),
     "instances/curve_slope": _real("du/dbeta"),
 }
+
+# The group `backup` holds what it takes to check and restore all else, short of running again.
+DIGESTS = "backup/digests"
+DIGEST = _whole("digest of the run's values; 0 until it is stored")
+RECORDS = "backup/records"
+RECORD = _text("all that is known of the instance, as JSON")
+PROBLEM = Variable("uint8", 0, "the couplings of a model that the user gave, as bytes")
+
+# Names of results, which an optimiser's key must not shadow as a coordinate.
+TAKEN_NAMES = re.compile(
+    "|".join([*COORDINATES, *RUN_VARIABLES, *INSTANCE_VARIABLES, "done|instances|backup|problems"])
+    + "|j0|j|h|shape|degree|node|member|spin|spins|energies|entrant|work"
+    + "|xi|verdict|plateau|still_cooling|ground|disorders|runs|resampled|note|budget|success"
+    + "|t_(min|max|gibbs|plateau)|local_exponent|ensemble_variance_ratio|behind_best"
+    + "|disagreed|unresolved|given_unreached|undecided|evaluations_to_target|temperature|residual"
+    + "|(xi|residual)_.*|temperature_(final|plateau|window_end)|.*_(low|high)"
+)

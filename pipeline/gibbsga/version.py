@@ -6,11 +6,12 @@ from pathlib import Path
 
 __version__ = "0.1.0"
 
-# The layout of runs.zarr. Raising it needs a migration and a new fixture in tests/fixtures.
-FORMAT_VERSION = 1
+# The layout of a store. Raising it needs a migration and a new fixture in tests/fixtures.
+FORMAT_VERSION = 2
 
-# Raised when the same parameters would give other numbers: a change to the GA's random stream,
-# the learner or the search. A store is never filled by two such versions.
+# Raised when the same parameters would give other runs: a change to an optimiser's random stream
+# or to the learner. A store is never filled by two such versions. The search may improve without
+# it, since a store keeps each instance's curve.
 STREAM_VERSION = 1
 
 

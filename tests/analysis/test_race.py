@@ -13,7 +13,7 @@ from gibbsga.analysis import race_statistics
 from gibbsga.analysis.race import COLUMNS, race_table
 from gibbsga.analysis.race_findings import winners
 from gibbsga.cli.race import show_race
-from gibbsga.store.building import write_summary
+from gibbsga.store.outputs import Outputs
 
 GROUND = -0.7
 
@@ -66,8 +66,8 @@ def test_a_race_of_optimisers_with_different_axes_survives_zarr(tmp_path, capsys
         table["residual_at_budget"][:8],
         np.ravel([(falling[..., 3] + 1).mean((2, 3)), falling[..., 1].mean((2, 3))]),
     )
-    write_summary(tmp_path / "race.zarr", race)
-    assert race_table(xr.open_zarr(tmp_path / "race.zarr")).to_csv() == table.to_csv()
+    Outputs(tmp_path / "marker").write_summary({"": race})
+    assert race_table(xr.open_zarr(tmp_path / "summary.zarr")).to_csv() == table.to_csv()
     assert race_table(race.sel(model="glass")).to_csv() == table.to_csv()
     show_race(race)
     shown = capsys.readouterr().out

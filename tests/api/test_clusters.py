@@ -69,7 +69,7 @@ def test_a_killed_worker(processes, tmp_path):
     workers = processes.run(os.getpid)
     with ThreadPoolExecutor() as pool:
         running = pool.submit(gibbsga.run, sweep, tmp_path, processes)
-        wait_until((tmp_path / "runs.zarr" / "checksum" / "c.1.0").exists)
+        wait_until((tmp_path / "runs.zarr" / "checksum" / "c.0.0").exists)
         busy = wait_until(
             lambda: [address for address, keys in processes.processing().items() if keys]
         )

@@ -1,7 +1,5 @@
 """What a run depends on, and the Python functions around it."""
 
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -145,7 +143,7 @@ def careless_search(monkeypatch):
 
 
 @pytest.mark.usefixtures("careless_search", "no_report")
-@pytest.mark.parametrize("name", ["best_spins", "best_energy", "ground_energy"])
+@pytest.mark.parametrize("name", ["best_spins", "best_energy", "ground_energy", "records"])
 def test_a_lowered_ground_energy_survives_a_failed_write(tmp_path, name):
     sweep, write = (
         small_sweep(models={"sk": {"kind": "sk", "n": 40, "gibbs": "limit"}}),
@@ -153,7 +151,7 @@ def test_a_lowered_ground_energy_survives_a_failed_write(tmp_path, name):
     )
 
     def failing(self, region, values):
-        if self.file(region).parent.name == name and self.file(region).exists():
+        if self.folder.name == name and self.file(region).exists():
             raise OSError("planted")
         write(self, region, values)
 
@@ -193,47 +191,3 @@ def test_holland_measures_a_schema_in_a_run():
     assert sides["predicted"][2] == pytest.approx(expected.item())
     with pytest.raises(gibbsga.InputError, match="schema"):
         gibbsga.holland(run, {8: 1})
-
-
-def test_annealing_follows_the_learned_schedule_on_the_same_instances(folder):
-    assert cli("anneal", folder).exit_code == 0
-    table = (
-        pd.read_csv(folder / "anneal.csv")
-        .set_index(["model", "sigma", "p_c", "p_m", "generation"])
-        .to_xarray()
-    )
-    summary, annealed = xr.open_zarr(folder / "summary.zarr"), xr.open_zarr(folder / "anneal.zarr")
-    np.testing.assert_allclose(table["beta"][..., 1:], summary["beta"][..., 1:])
-    np.testing.assert_allclose(table["residual_ga"], summary["residual_curve"])
-    expected = (annealed["energy_mean"] - stored(folder)["ground_energy"]).mean(
-        ["disorder", "seed"]
-    )
-    np.testing.assert_allclose(table["residual_annealing"], expected)
-    # Near equilibrium, the annealer has the GA's energy by construction.
-    assert abs(table["difference"].sel(generation=slice(50, None)).mean()) < 0.02
-    assert (folder / "figures" / "anneal-sk.svg").exists()
-
-    assert cli("anneal", folder, "--beta0", 0.1).exit_code == 2
-    assert cli("anneal", folder, "--beta0", "nan", "--xi", 1).exit_code == 2
-    assert cli("anneal", folder, "--beta0", 0.1, "--xi", 0.5).exit_code == 0
-    table = pd.read_csv(folder / "anneal-beta0.1-xi0.5.csv").query("generation == 100")
-    np.testing.assert_allclose(table["beta"], 1)
-    assert (folder / "report.html").read_text().count("annealing ends") == 2
-
-
-def test_annealing_of_other_runs_is_never_reused(tmp_path, caplog):
-    def sweep(j):
-        return small_sweep(
-            ga={"sigma": 2, "p_m": 0.02}, models={"c": {"kind": "chain", "n": 30, "j": j}}
-        )
-
-    gibbsga.run(sweep(1), tmp_path)
-    assert cli("anneal", tmp_path).exit_code == 0
-    before = pd.read_csv(tmp_path / "anneal.csv")
-    shutil.rmtree(tmp_path / "runs.zarr")
-    gibbsga.run(sweep(3), tmp_path)
-    assert "older than the runs" in caplog.text
-    assert "annealing ends" not in (tmp_path / "report.html").read_text()
-    assert cli("anneal", tmp_path).exit_code == 0
-    after = pd.read_csv(tmp_path / "anneal.csv")
-    np.testing.assert_allclose(after["residual_annealing"], 3 * before["residual_annealing"])

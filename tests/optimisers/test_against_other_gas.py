@@ -3,10 +3,11 @@
 import numpy as np
 import pytest
 
+from gibbsga.compiled.seeds import seed_from
 from gibbsga.models.generators import generate_instance
-from gibbsga.optimisers.ga.engine import Engine
-from gibbsga.optimisers.ga.setting import Setting
-from support import reference, total_energy
+from gibbsga.optimisers.ga.engine import GaEngine
+from gibbsga.optimisers.ga.parameters import Parameters
+from support import plain_descent, reference, total_energy
 
 KEYS = ["kind", "n", "j0", "population", "sigma", "p_c", "p_m", "runs"]
 CASES = [
@@ -22,9 +23,9 @@ CASES = [
 def mean_energies(instances, setting, generations):
     curves = []
     for seed, instance in enumerate(instances):
-        engine = Engine(instance, setting, np.asarray(generations))
-        list(engine.run(0, 0, seed))
-        curves.append(instance.per_spin(engine.statistics[:, 0]))
+        engine = GaEngine(instance, setting, np.asarray(generations))
+        list(engine.run(seed_from(seed)))
+        curves.append(instance.per_spin(engine.records.statistics[:, 0]))
     return mean_and_error(curves)
 
 
@@ -35,7 +36,7 @@ def mean_and_error(curves):
 @pytest.mark.parametrize(("selection", "rows"), CASES)
 def test_reference_energies(selection, rows):
     kind, n, j0, population, sigma, p_c, p_m, runs = rows[KEYS].iloc[0].tolist()
-    setting = Setting(
+    setting = Parameters(
         population=int(population), sigma=int(sigma), p_c=p_c, p_m=p_m, selection=selection
     )
     instances = (generate_instance(kind, (int(n),), j0=j0, disorder=at) for at in range(2 * runs))
@@ -47,12 +48,13 @@ def obvious_ga(instance, setting, generations, rng):
     """The definition of a generation, word for word."""
     size, n = setting.population, instance.n
     population = rng.choice([-1, 1], (size, n))
-    for _ in range(generations):
+    for t in range(1, generations + 1):
         energies = total_energy(instance, population)
         elite = population[np.lexsort((rng.random(size), energies))[: setting.elite]]
         count = size - setting.elite
         if setting.selection == "boltzmann":
-            weights = np.exp(-setting.beta_s * energies / instance.energy_scale)
+            beta_s = setting.beta_s * t**setting.beta_s_exponent
+            weights = np.exp(-beta_s * (energies - energies.min()) / instance.energy_scale)
             children = population[rng.choice(size, count, p=weights / weights.sum())]
         else:
             entrants = rng.random((count, size)).argsort(axis=1)[:, : setting.sigma]
@@ -63,7 +65,9 @@ def obvious_ga(instance, setting, generations, rng):
                 swapped = (np.arange(n)[:, None] >= cuts).sum(axis=1) == 1
                 swapped = rng.random(n) < 0.5 if setting.crossover == "uniform" else swapped
                 children[first : first + 2, swapped] = children[first : first + 2, swapped][::-1]
-        children[rng.random(children.shape) < setting.p_m] *= -1
+        children[rng.random(children.shape) < setting.p_m * t**setting.p_m_exponent] *= -1
+        for child in children if setting.local_search else ():
+            plain_descent(instance, child)
         population = np.concatenate([elite, children])
         yield total_energy(instance, population).mean() / n
 
@@ -74,16 +78,23 @@ def obvious_ga(instance, setting, generations, rng):
         {"sigma": 2, "elite": 2, "crossover": "uniform", "p_m": 0.05},
         {"sigma": 6, "crossover": "two-point", "p_m": 0.02},
         {"selection": "boltzmann", "beta_s": 0.4, "elite": 1, "p_m": 0.02},
+        {"sigma": 3, "p_m": 0.4, "p_m_exponent": -1.5},
+        {"sigma": 3, "p_m": 0.005, "p_m_exponent": 2.5},
+        {"selection": "boltzmann", "beta_s": 0.01, "beta_s_exponent": 2.0, "p_m": 0.05},
+        {"sigma": 2, "elite": 1, "p_m": 0.2, "local_search": True},
     ],
 )
 def test_other_operators_agree_with_an_obvious_ga(keys):
     instance, setting = (
         generate_instance("lattice", (5, 5), j=2.0),
-        Setting(population=9, p_c=0.7, **keys),
+        Parameters(population=9, p_c=0.7, **keys),
     )
     rng = np.random.default_rng(0)
     expected, doubt = mean_and_error(
-        [list(obvious_ga(instance, setting, 10, rng)) for _ in range(600)]
+        [
+            list(obvious_ga(instance, setting, 10, rng))
+            for _ in range(100 if setting.local_search else 600)
+        ]
     )
     mean, error = mean_energies([instance] * 3000, setting, range(1, 11))
     assert (np.abs(mean - expected) < 4 * np.hypot(error, doubt)).all()

@@ -1,35 +1,132 @@
+"""Annealing and population annealing, against enumeration and closed forms."""
+
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
+import gibbsga
+from gibbsga.compiled.seeds import seed_from
 from gibbsga.models.generators import generate_instance
-from gibbsga.optimisers.annealing import LearnedSchedule, PowerSchedule, anneal
-from support import every_configuration, gibbs_weights, total_energy
+from gibbsga.optimisers.annealing import keys
+from gibbsga.optimisers.annealing.keys import Annealing
+from support import assert_distributed, every_configuration, gibbs_weights, random_graph
+
+SMALL = {
+    "fields": random_graph(6, 12, 0),
+    "degenerate": generate_instance("chain", (6,), couplings="bimodal"),
+}
 
 
-@pytest.mark.parametrize("kind", ["chain", "sk"])
-@pytest.mark.parametrize("beta", [-0.4, 1.2])
-def test_at_a_fixed_temperature_annealing_samples_gibbs(kind, beta):
-    instance = generate_instance(kind, (10,), j=2.0)
-    levels = total_energy(instance, every_configuration(10))
-    records = instance.total(
-        anneal(instance, PowerSchedule(beta / 2, 0), 20_000, np.arange(1, 101), 1)
+@pytest.fixture(params=[False, True], ids=["singly", "in lanes"])
+def route(request, monkeypatch):
+    """Small instances are all dense, so the route is imposed."""
+    monkeypatch.setattr(keys, "_in_lanes", lambda *_: request.param)
+    monkeypatch.setattr("gibbsga.models.sizes.Size.is_dense", False)
+    monkeypatch.setattr("gibbsga.models.energy.fields._graphs", {})
+
+
+def annealer(instance, generations, recorded=None, **table):
+    optimiser = Annealing(kind="annealing", generations=generations, **table)
+    recorded = np.array(recorded or range(generations + 1))
+    return optimiser.engine(instance, next(optimiser.settings()), recorded, True)
+
+
+def numbers(spins):
+    """Each configuration's place in `every_configuration`."""
+    return (spins < 0) @ 2 ** np.arange(spins.shape[-1])[::-1]
+
+
+def exact_weights(instance, beta):
+    levels = instance.total(instance.integer_energy(every_configuration(instance.n)))
+    return gibbs_weights(levels, beta / instance.energy_scale)
+
+
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("name", SMALL)
+@pytest.mark.parametrize("beta", [0.05, 1.0])
+def test_at_a_fixed_temperature_walkers_sample_gibbs(name, beta):
+    engine = annealer(
+        SMALL[name], 150, [150], schedule="power", beta0=beta, xi=0, population=20_000
     )
-    means = records[:, 0]
-    assert abs(means.mean() - gibbs_weights(levels, beta / 2) @ levels) < 4 * means.std() / 10
-    assert records[:, 1].min() >= levels.min() - 1e-9
+    list(engine.run(1))
+    counts = np.bincount(numbers(engine.populations()[0]), minlength=64)
+    assert_distributed(counts, exact_weights(SMALL[name], beta))
 
 
-def test_a_generation_is_m_proposals_at_random_sites():
-    """At β = 0 every proposal is taken, and a bond keeps its sign with probability 1 − 2/n."""
-    instance = generate_instance("chain", (50,))
-    hot = PowerSchedule(0, 0)
-    start, after = np.transpose(
-        [anneal(instance, hot, 20, np.array([0, 2]), seed)[:, 0] for seed in range(4000)]
-    )
-    expected = np.mean((1 - 4 / 50) ** np.arange(21, 41))
-    assert start @ after / (start @ start) == pytest.approx(expected, abs=4 / 4000**0.5)
+@pytest.mark.usefixtures("route")
+@pytest.mark.parametrize("resample", [True, False])
+def test_resampling_keeps_a_fast_cooling_population_gibbsian(resample):
+    """Three sweeps to β = 2 leave plain annealing far behind, which shows what this can detect."""
+    instance, table = SMALL["fields"], {"schedule": "linear", "beta0": 0.5, "beta_final": 2}
+    engine = annealer(instance, 3, [3], population=4000, resample=resample, **table)
+    shares = []
+    for seed in range(100):
+        list(engine.run(seed_from(seed)))
+        shares.append(np.bincount(numbers(engine.populations()[0]), minlength=64) / 4000)
+    expected = exact_weights(instance, 2)
+    common = expected > 1e-3
+    errors = np.std(shares, axis=0, ddof=1)[common] / 10
+    gaps = np.abs(np.mean(shares, axis=0) - expected)[common] / errors
+    assert (gaps.max() < 4.5) == resample
 
 
-def test_a_learned_schedule_is_linear_in_log_time():
-    schedule = LearnedSchedule(np.array([1, 100]), np.array([1.0, 3.0]))
-    np.testing.assert_allclose(schedule(np.array([1, 10, 100])), [1, 2, 3])
+@settings(max_examples=60)
+@given(
+    st.one_of(
+        st.builds(
+            generate_instance,
+            st.sampled_from(["chain", "sk"]),
+            st.sampled_from([(2,), (65,), (200,)]),
+        ),
+        st.builds(generate_instance, st.just("lattice"), st.sampled_from([(9, 9), (6, 6, 7)])),
+        st.builds(
+            random_graph,
+            st.just(300),
+            st.sampled_from([300, 9000]),
+            st.just(0),
+            st.sampled_from([None, 2**31 - 1000]),
+        ),
+    ),
+    st.sampled_from([2, 7, 8, 64, 70]),
+    st.booleans(),
+)
+def test_energies_best_and_work_follow_their_definitions(instance, population, resample):
+    table = {"schedule": "linear", "beta0": 0, "beta_final": 3, "resample": resample}
+    engine = annealer(instance, 6, population=population, **table)
+    first = np.concatenate([means.copy() for means in engine.run(5)])
+    means = np.concatenate([means.copy() for means in engine.run(5)])  # on used scratch
+    expected = np.array([instance.integer_energy(spins) for spins in engine.populations()])
+    np.testing.assert_array_equal(engine.records.energies, expected)
+    np.testing.assert_array_equal([first, means], [expected.sum(axis=1) / population] * 2)
+    assert engine.best_energy == expected.min() == instance.integer_energy(engine.best_spins())
+    work = population * (1 + instance.n * np.arange(7))
+    np.testing.assert_array_equal(engine.records.statistics[:, -1], work)
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        ({"schedule": "power", "beta0": 0.5, "xi": 2}, [0, 0.5, 2, 4.5]),
+        ({"schedule": "logarithmic", "beta0": 0.5}, [0, 0.5, np.log2(3) / 2, 1]),
+        ({"schedule": "linear", "beta0": 1, "beta_final": 4}, [0, 1, 2.5, 4]),
+        ({"schedule": "geometric", "beta0": 1, "beta_final": 4}, [0, 1, 2, 4]),
+    ],
+)
+def test_schedules(table, expected):
+    optimiser = Annealing(kind="annealing", generations=3, **table)
+    np.testing.assert_allclose(optimiser.betas(next(optimiser.settings()), np.arange(4)), expected)
+
+
+@pytest.mark.parametrize(
+    "model", [{"kind": "chain", "n": 200, "j": 3}, {"kind": "sk", "n": 20}], ids=["chain", "sk"]
+)
+def test_both_thermometers_read_population_annealings_schedule(model):
+    table = {"schedule": "linear", "beta0": 0, "beta_final": 1.5, "population": 500}
+    optimisers = {"pa": {"kind": "annealing", "resample": True, **table}}
+    sweep = {"generations": 100, "disorders": 4, "seeds": 16, "models": {"m": model}}
+    summary = gibbsga.reduce(gibbsga.run(sweep | {"optimisers": optimisers}))
+    later = summary.squeeze("model").sel(generation=slice(20, None))
+    schedule = 1.5 * (later["generation"] - 1) / 99 / later["energy_scale"]
+    for name in ("beta_matched", "beta_local"):
+        np.testing.assert_allclose(later[name], schedule, rtol=0.03)

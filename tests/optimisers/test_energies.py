@@ -6,24 +6,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from gibbsga.models.generators import generate_instance
-from gibbsga.models.instance import make_instance
 from gibbsga.optimisers.ga import engine
-from gibbsga.optimisers.ga.engine import Engine
-from gibbsga.optimisers.ga.setting import Setting
+from gibbsga.optimisers.ga.engine import GaEngine
+from gibbsga.optimisers.ga.parameters import Parameters
+from support import plain_descent, random_graph
 
 ALWAYS_INCREMENTAL, ALWAYS_AFRESH = 2**62, -1
-
-
-def random_graph(n, edges, seed, largest=None):
-    """With fields. `largest` makes whole couplings that nearly fill 32 bits."""
-    rng = np.random.default_rng(seed)
-    pairs = np.unique(np.sort(rng.integers(n, size=(edges, 2))), axis=0)
-    first, second = pairs[pairs[:, 0] < pairs[:, 1]].T
-    values = rng.normal(size=len(first) + n)
-    if largest:
-        degree = np.bincount(np.append(first, second), minlength=n).max() + 1
-        values = (largest // degree - rng.integers(3, size=len(values))).astype(float)
-    return make_instance(first, second, values[n:], values[:n])
 
 
 sizes = st.sampled_from([2, 3, 63, 64, 65, 128, 200, 513])
@@ -64,7 +52,7 @@ def ga_settings(draw):
         if selection == "boltzmann"
         else {"sigma": min(draw(st.sampled_from([1, 2, 3, 4, 6, 30, size])), size)}
     )
-    return Setting(
+    return Parameters(
         population=size,
         selection=selection,
         p_c=draw(st.sampled_from([0.0, 0.4, 1.0])),
@@ -79,20 +67,20 @@ def evolved(instance, setting, most_moved=None, generations=8):
     with pytest.MonkeyPatch.context() as patch:
         if most_moved is not None:
             patch.setattr(engine, "most_moved", lambda *_: most_moved)
-        ga = Engine(instance, setting, np.arange(generations + 1), keep_populations=True)
-    means = np.concatenate([block.copy() for block in ga.run(0, 0, 0)])
+        ga = GaEngine(instance, setting, np.arange(generations + 1), keep_populations=True)
+    means = np.concatenate([block.copy() for block in ga.run(1)])
     return ga, means
 
 
 @settings(max_examples=400)
 @given(instances, ga_settings())
-@example(generate_instance("chain", (2,)), Setting(sigma=1, p_c=1.0, p_m=1.0, population=3))
-@example(generate_instance("chain", (63,)), Setting(sigma=7, p_c=1.0, p_m=0.0, population=7))
-@example(generate_instance("sk", (64,)), Setting(sigma=1, p_c=0.0, p_m=1.0, population=7))
-@example(generate_instance("sk", (65,)), Setting(sigma=7, p_c=1.0, p_m=0.01, population=7))
+@example(generate_instance("chain", (2,)), Parameters(sigma=1, p_c=1.0, p_m=1.0, population=3))
+@example(generate_instance("chain", (63,)), Parameters(sigma=7, p_c=1.0, p_m=0.0, population=7))
+@example(generate_instance("sk", (64,)), Parameters(sigma=1, p_c=0.0, p_m=1.0, population=7))
+@example(generate_instance("sk", (65,)), Parameters(sigma=7, p_c=1.0, p_m=0.01, population=7))
 @example(
     generate_instance("chain", (70_000,), j0=9.0),
-    Setting(sigma=2, p_c=1.0, p_m=0.001, population=4),
+    Parameters(sigma=2, p_c=1.0, p_m=0.001, population=4),
 )
 def test_every_route_gives_the_recomputed_energies(instance, setting):
     if setting.crossover == "two-point" and instance.n < 3:
@@ -104,7 +92,7 @@ def test_every_route_gives_the_recomputed_energies(instance, setting):
             populations = ga.populations()
             expected = np.array([instance.integer_energy(spins) for spins in populations])
         np.testing.assert_array_equal(ga.populations(), populations)
-        np.testing.assert_array_equal(ga.kept_energies, expected)
+        np.testing.assert_array_equal(ga.records.energies, expected)
         np.testing.assert_array_equal(means, expected.sum(axis=1) / setting.population)
         assert ga.best_energy == expected.min() == instance.integer_energy(ga.best_spins())
 
@@ -112,16 +100,54 @@ def test_every_route_gives_the_recomputed_energies(instance, setting):
 @pytest.mark.parametrize("n", [5, 64, 130])
 def test_recorded_statistics_follow_their_definitions(n):
     ga, _ = evolved(
-        generate_instance("sk", (n,)), Setting(sigma=2, p_c=0.5, p_m=0.02, population=9)
+        generate_instance("sk", (n,)), Parameters(sigma=2, p_c=0.5, p_m=0.02, population=9)
     )
-    spins, energies = ga.populations(), ga.kept_energies
+    spins, energies = ga.populations(), ga.records.energies
     distances = (spins[:, :, None] != spins[:, None, :]).sum(axis=(1, 2, 3)) / (9 * 8)
-    expected = energies.mean(axis=1), energies.min(axis=1), energies.var(axis=1, ddof=1), distances
-    np.testing.assert_allclose(ga.statistics.T, expected, rtol=1e-12)
+    lowest = energies.min(axis=1)
+    expected = energies.mean(axis=1), lowest, energies.var(axis=1, ddof=1), distances
+    expected += np.minimum.accumulate(lowest), 9 * np.arange(1, 10)
+    np.testing.assert_allclose(ga.records.statistics.T, expected, rtol=1e-12)
 
 
 def test_the_length_of_blocks_changes_nothing(monkeypatch):
-    arguments = generate_instance("sk", (50,)), Setting(sigma=2, p_c=0.5, p_m=0.01), None, 100
+    arguments = generate_instance("sk", (50,)), Parameters(sigma=2, p_c=0.5, p_m=0.01), None, 100
     _, whole = evolved(*arguments)
-    monkeypatch.setattr(engine, "_LONGEST_BLOCK", 7)
+    monkeypatch.setattr("gibbsga.optimisers.engine._LONGEST_BLOCK", 7)
     np.testing.assert_array_equal(evolved(*arguments)[1], whole)
+
+
+@pytest.mark.parametrize(
+    "instance",
+    [generate_instance("sk", (n,)) for n in (200, 513, 1100)] + [random_graph(300, 20_000, 0)],
+    ids=lambda instance: instance.n,
+)
+@pytest.mark.parametrize("crossover", ["one-point", "uniform"])
+def test_a_converged_dense_population_has_the_recomputed_energies(instance, crossover):
+    """Once members are alike, flips are priced against their consensus."""
+    setting = Parameters(sigma=4, p_c=0.5, p_m=0.5 / instance.n, population=12, crossover=crossover)
+    ga, _ = evolved(instance, setting, ALWAYS_INCREMENTAL, generations=100)
+    assert ga._arguments[0].scratch.converged[0]
+    expected = [instance.integer_energy(spins) for spins in ga.populations()]
+    np.testing.assert_array_equal(ga.records.energies, expected)
+
+
+@settings(max_examples=60)
+@given(instances, st.sampled_from([0.0, 1.0]))
+def test_local_search_is_the_plain_descent_and_counts_its_work(instance, p_m):
+    """The best member is the only parent, and mutation leaves it or turns it over."""
+    setting = Parameters(sigma=3, p_c=0.0, p_m=p_m, population=3, elite=1, local_search=True)
+    ga, _ = evolved(instance, setting, generations=2)
+    populations, work = ga.populations(), 3
+    for t in (1, 2):
+        child = populations[t, 0] * np.int64(1 - 2 * p_m)
+        if (ga.records.energies[t - 1] == ga.records.energies[t, 0]).sum() > 1 and t == 1:
+            return  # a tie leaves the parent open
+        if t == 2 and ga.records.energies[1, 0] == ga.records.energies[1, 1]:
+            return
+        work += 2 * (1 + plain_descent(instance, child))
+        np.testing.assert_array_equal(populations[t, 1:], [child, child])
+        np.testing.assert_array_equal(
+            ga.records.energies[t], instance.integer_energy(populations[t])
+        )
+        assert ga.records.statistics[t, -1] == work

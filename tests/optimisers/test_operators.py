@@ -14,10 +14,10 @@ from gibbsga.models.energy import chain
 from gibbsga.models.generators import generate_instance
 from gibbsga.models.genomes import blank_genomes, unpack
 from gibbsga.optimisers.ga.crossover import cross, plan_crossover
-from gibbsga.optimisers.ga.distributions import binomial, poisson
-from gibbsga.optimisers.ga.mutation import mutate, plan_mutation
+from gibbsga.optimisers.ga.distributions import binomial, poisson, room_for
+from gibbsga.optimisers.ga.mutation import mutate, mutation_scratch, plan_mutation
+from gibbsga.optimisers.ga.parameters import Parameters
 from gibbsga.optimisers.ga.selection import _BY_RANK, plan_selection, select
-from gibbsga.optimisers.ga.setting import Setting
 from support import assert_distributed
 
 
@@ -28,7 +28,7 @@ def selected(plan, genomes, energies, trials):
     chosen, parents = np.empty((trials, size), np.int64), np.zeros(size - plan.elite, np.uint32)
     for trial in range(trials):
         genomes[:, 0], after = np.arange(size), energies.copy()
-        state = select(plan, genomes, after, parents, state)
+        state = select(plan, 1.0, genomes, after, parents, state)
         for place in range(size):
             row = place if place < plan.elite else parents[place - plan.elite]
             chosen[trial, place] = genomes[row, 0]
@@ -38,7 +38,7 @@ def selected(plan, genomes, energies, trials):
 
 
 def choices(energies, trials=20_000, by_rank=False, **keys):
-    setting = Setting(p_c=0, p_m=0, population=len(energies), **keys)
+    setting = Parameters(p_c=0, p_m=0, population=len(energies), **keys)
     genomes = blank_genomes(len(energies), 64)
     plan = plan_selection(setting, 0.1)
     plan = plan._replace(method=_BY_RANK) if by_rank else plan  # as larger tournaments are held
@@ -125,7 +125,7 @@ def children_of_opposites(n, kind, p_c=1.0, size=2, trials=40_000):
     """Even members are all up and odd ones all down, so each spin shows whose it was."""
     genomes = blank_genomes(size, n)
     genomes.view(np.uint8)[1::2, : -(-n // 8)] = np.packbits(np.ones(n, bool), bitorder="little")
-    plan = plan_crossover(Setting(p_c=p_c, p_m=0, population=size, crossover=kind), n)
+    plan = plan_crossover(Parameters(p_c=p_c, p_m=0, population=size, crossover=kind), n)
     children = unpack(
         crossed(plan, chain.build(generate_instance("chain", (n,))), genomes, trials), n
     )
@@ -181,7 +181,7 @@ def mutated(plan, model, genomes, elite, trials):
 @pytest.mark.parametrize("elite", [0, 1])
 def test_spins_flip_independently_with_probability_p_m(p_m, elite):
     n, trials = 70, 40_000
-    plan = plan_mutation(Setting(p_c=0, p_m=p_m, population=3 + elite, elite=elite), n)
+    plan = plan_mutation(p_m, 3, n, mutation_scratch(3, n))
     words = mutated(
         plan,
         chain.build(generate_instance("chain", (n,))),
@@ -206,7 +206,7 @@ def test_spins_flip_independently_with_probability_p_m(p_m, elite):
 
 @pytest.mark.parametrize(
     ("table", "exact"),
-    [(poisson(mean), stats.poisson(mean)) for mean in (1e-9, 0.5, 200.0, 1e4)]
+    [(poisson(mean, room_for(mean)), stats.poisson(mean)) for mean in (1e-9, 0.5, 200.0, 1e4)]
     + [(binomial(n, p), stats.binom(n, p)) for n, p in ((1, 0.5), (50, 0.1), (30_000, 0.9999))],
 )
 def test_tables_are_the_exact_distributions(table, exact):
@@ -216,7 +216,7 @@ def test_tables_are_the_exact_distributions(table, exact):
 
 def test_a_large_poisson_table_against_exact_arithmetic():
     """SciPy's own distribution is off by 4e-11 at this mean."""
-    table, term, total, exact = poisson(1e6), Decimal(-(10**6)).exp(), 0, []
+    table, term, total, exact = poisson(1e6, room_for(1e6)), Decimal(-(10**6)).exp(), 0, []
     for count in range(table.lowest + len(table.cumulative)):
         total, term = total + term, term * 10**6 / (count + 1)
         exact += [float(total)] * (count >= table.lowest)

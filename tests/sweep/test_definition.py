@@ -7,13 +7,17 @@ import numpy as np
 import pytest
 
 from gibbsga.generations import recorded_generations
-from gibbsga.sweep.definition import Sweep
+from gibbsga.sweep import stored
 from gibbsga.sweep.reading import read_sweep
 from support import ROOT, cli, small_sweep, write_toml
 
 
 def model(**keys):
     return {"models": {"m": {"kind": "chain", "n": 10} | keys}}
+
+
+def rival(**keys):
+    return {"optimisers": {"sa": {"kind": "annealing", "schedule": "power", "beta0": 1} | keys}}
 
 
 @pytest.mark.parametrize(
@@ -54,11 +58,26 @@ def model(**keys):
             {"models": {"m": {"kind": "lattice", "shape": [2, 8]}}},
             "models.m.shape = 2 is too small",
         ),
-        ({"models": {"m": {"kind": "file", "path": "x", "format": "coo"}}}, "set disorders = 1"),
         (
             {"models": {"m": {"kind": "file", "path": "x", "format": "coo"}}, "disorders": 1},
             "models.m.path: ",
         ),
+        ({"ga": {"mutations": 1}}, "p_m and mutations (n·p_m) say the same"),
+        ({"ga": {"local_search": 1}}, "ga.local_search = 1 is neither true nor false"),
+        ({"ga": {"beta_s_exponent": 1}}, 'beta_s_exponent needs selection = "boltzmann"'),
+        ({"race": {"target": -1}}, "race.target = -1 is too small"),
+        ({"optimisers": {"kind": "ga"}}, "optimisers.kind is not a table"),
+        ({"optimisers": {"../x": {"kind": "ga"}}}, "cannot name an optimiser"),
+        ({"optimisers": {"GA": {"kind": "ga"}}}, "two optimisers are named 'ga'"),
+        (rival(kind="tabu"), "optimisers.sa.kind = 'tabu' is not known; use one of ga, annealing"),
+        (rival(), 'schedule = "power" needs xi'),
+        (rival(xi=0.5, beta_final=2), 'schedule = "power" takes no beta_final'),
+        (rival(xi=0.5, beta0=0), "needs β above 0"),
+        (rival(xi=0.5, resample=True), "resample needs several walkers"),
+        (rival(xi=0.5, walkers=4), "[optimisers.sa] unknown key 'walkers'"),
+        (rival(kind="python"), "optimisers.sa.function: is missing"),
+        (rival(kind="python", function="evolve"), "names no function"),
+        (rival(kind="python", function="none.py:evolve"), "none.py: No such file"),
         ({"seeds": 10**12}, "exceed the limit of 100,000,000; use fewer seeds"),
     ],
 )
@@ -129,14 +148,16 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path):
 
 def test_lists_become_dimensions_and_sizes_become_models():
     ga = {"population": np.array([30, 20]), "elite": range(2), "crossover": ["uniform"]}
-    sweep = read_sweep(small_sweep(ga=ga, models={"sk": {"kind": "sk", "n": [50, 25]}}))
-    assert sweep.dimensions[1:-2] == ("sigma", "p_c", "p_m", "population", "elite", "crossover")
-    assert sweep.axes["model"] == ("sk-n25", "sk-n50")
-    assert sweep.axes["population"] == (20, 30)
-    assert Sweep.from_attributes(sweep.to_attributes()) == sweep
+    grid = read_sweep(small_sweep(ga=ga, models={"sk": {"kind": "sk", "n": [50, 25]}})).grids["ga"]
+    assert list(grid.axes)[1:-2] == ["sigma", "p_c", "p_m", "population", "elite", "crossover"]
+    assert grid.axes["model"] == ("sk-n25", "sk-n50")
+    assert grid.axes["population"] == (20, 30)
+    assert stored.from_attributes(stored.as_attributes(grid)) == grid
 
 
-@pytest.mark.parametrize("name", ["quick", "paper", "scaling", "lattices", "boltzmann", "findings"])
+@pytest.mark.parametrize(
+    "name", ["quick", "paper", "race", "scaling", "lattices", "boltzmann", "findings"]
+)
 def test_bundled_sweeps_can_be_written_out_and_planned(tmp_path, monkeypatch, name):
     monkeypatch.chdir(tmp_path)
     assert cli("init", name).exit_code == 0

@@ -12,16 +12,14 @@ COLUMNS = ("beta", *with_bounds("residual_ga", "residual_annealing", "difference
 def compare(runs: xr.Dataset, annealed: xr.Dataset) -> xr.Dataset:
     """Both residuals against generation. `difference` is the annealer's less the GA's."""
     settings = setting_dimensions(runs)
-    reached = annealed["energy_min"].min([*settings[1:], "seed", "generation"])
-    ground = runs["ground_energy"].clip(max=reached).compute(scheduler="synchronous")
-    # Both stores are chunked alike, so their ensembles come in the same order.
-    pairs = zip(
-        *(
-            ensembles(side[["beta", "energy_mean", "done"]].assign(ground_energy=ground), False)
-            for side in (runs, annealed)
-        ),
-        strict=True,
+    # Without the stores' chunks to follow, the two sides' ensembles come in the same order.
+    sides = (
+        side[["beta", "energy_mean", "done"]]
+        .drop_encoding()
+        .assign(ground_energy=runs["ground_energy"])
+        for side in (runs, annealed)
     )
+    pairs = zip(*(ensembles(side, False) for side in sides), strict=True)
     dimensions = (*settings, "generation")
     table = np.empty((len(COLUMNS), *(runs.sizes[name] for name in dimensions)))
     for ga, annealing in pairs:
@@ -33,5 +31,4 @@ def compare(runs: xr.Dataset, annealed: xr.Dataset) -> xr.Dataset:
     return xr.Dataset(
         {name: (dimensions, values) for name, values in zip(COLUMNS, table, strict=True)},
         setting_coordinates(runs),
-        {"schedule": annealed.attrs["schedule"]},
     )

@@ -1,76 +1,100 @@
-"""Annealing a finished sweep's instances, in a store beside its runs."""
+"""`gibbsga anneal`: one more optimiser on a finished sweep's grid, in a store beside its runs."""
 
+import logging
 import math
-from collections.abc import Mapping
-from functools import partial
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
-import xarray as xr
-
-from gibbsga.analysis.summary import reduce
 from gibbsga.api import results
+from gibbsga.api.computing import compute
 from gibbsga.errors import InputError
-from gibbsga.execution import tasks
-from gibbsga.execution.driver import Driver
 from gibbsga.execution.placement import Placement, Progress
-from gibbsga.optimisers.annealing import LearnedSchedule, PowerSchedule, Schedule
-from gibbsga.store import folder as folders
-from gibbsga.store.building import build_annealing, settle
-from gibbsga.store.damage import repair
-from gibbsga.store.records import InstanceStore
+from gibbsga.execution.tasks import Batch
+from gibbsga.store import format_1
+from gibbsga.store.outputs import set_aside
 from gibbsga.store.runs import RunStore
+from gibbsga.store.swapping import settle
+from gibbsga.store.updates import Update, find_store
 from gibbsga.sweep import resources
-from gibbsga.sweep.definition import Sweep
+from gibbsga.sweep.changes import conflict, surplus
+from gibbsga.sweep.definition import GA, Grid
+
+_log = logging.getLogger("gibbsga")
 
 
 def anneal_folder(
-    folder: Path, power: tuple[float, float] | None, placement: Placement, progress: Progress
-) -> tuple[Path, xr.Dataset]:
-    """Do the annealing that is missing. Returns the table's path and the comparison with the GA."""
-    cluster, power_law = placement.prepare(folder), PowerSchedule(*power) if power else None
-    with results.reading(folder) as runs:
-        if not runs.done.read().all():
+    folder: Path, beta0: float | None, xi: float | None, placement: Placement, progress: Progress
+) -> tuple[str, results.Results]:
+    """Do the annealing that is missing, under β = beta0 · t^xi or the learned schedules.
+
+    Returns the stem of its store and table, and the folder's results.
+    """
+    cluster = placement.prepare(folder)
+    with results.reading(folder) as (stores, outputs):
+        if outputs is None:
+            raise InputError(f"{folder}: you may not write here; anneal a copy of it")
+        if GA not in stores:
+            raise InputError(f"{folder}: has no [ga], whose runs the annealer would shadow")
+        ga = stores[GA].grid
+        if stores[GA].done().sum() < ga.run_count:
             raise InputError(f"{folder}: the sweep is unfinished; run it to the end first")
-        summary = reduce(runs.dataset(), results.tables_window(folder))
-        store = _open_store(folder, runs, power_law)
-        later = summary["beta"].isel(generation=slice(1, None))
-        generations, learned = later["generation"].to_numpy(), later.to_numpy()
-
-        def make_call(
-            sweep: Sweep, indices: tasks.Indices, records: Mapping[int, tasks.Record]
-        ) -> partial[tasks.Results]:
-            schedules: dict[tuple[int, ...], Schedule] = {
-                setting: power_law or LearnedSchedule(generations, learned[setting])
-                for setting in map(tuple, indices[:, :-2].tolist())
-            }
-            return partial(tasks.anneal_batch, sweep, indices, records, schedules)
-
-        if (missing := ~store.done.read()).any():
-            with cluster as workers:
-                seconds = resources.run_seconds(runs.sweep, annealing=True)
-                Driver(workers, InstanceStore(runs), progress).fill(
-                    store, missing, seconds, make_call
-                )
-        return store.path.with_suffix(".csv"), results.write_report(folder, runs, summary)[
-            store.path.stem
-        ]
+        stem = "anneal" if beta0 is None or xi is None else _power_stem(beta0, xi, ga)
+        update = _update(folder / f"{stem}.zarr", results.shadow_grid(ga, beta0, xi))
+        # The sweep's own stores have nothing to do, but must be able to take a lower energy.
+        idle = [Update(store.path, store, store.grid, None) for store in stores.values()]
+        for each in (update, *idle):
+            each.check()
+        if update.rebuilds:
+            resources.check_disk([update.target], folder, str(folder))
+        ga_runs = cache(partial(RunStore, stores[GA].path))  # opened once it is of today's format
+        _, *current = compute([update, *idle], cluster, progress, equip=partial(_equip, ga_runs))
+        stores = {store.grid.name: store for store in current}
+        found = results.analyse(folder, stores, results.tables_window(folder))
+        results.write_outputs(outputs, found)
+    return stem, found
 
 
-def _open_store(folder: Path, runs: RunStore, power_law: PowerSchedule | None) -> RunStore:
-    """Each schedule has a store of its own. It starts anew once the sweep has been extended."""
-    stem, schedule = "anneal", "each setting's learned schedule"
-    if power_law:
-        beta0, xi = power_law
-        if not (
-            beta0 > 0
-            and abs(math.log10(beta0)) + abs(xi) * math.log10(runs.sweep.generations + 1) < 200
-        ):
-            raise InputError(f"--beta0 {beta0} and --xi {xi} do not give a positive, finite β")
-        stem, schedule = f"anneal-beta{beta0}-xi{xi}", f"β = {beta0} t^{xi}"
-    path = folder / f"{stem}.zarr"
+def _power_stem(beta0: float, xi: float, ga: Grid) -> str:
+    decades = abs(xi) * math.log10(ga.optimiser.generations + 1)
+    if not (beta0 > 0 and abs(math.log10(beta0)) + decades < 200):
+        raise InputError(f"--beta0 {beta0} and --xi {xi} do not give a positive, finite β")
+    return f"anneal-beta{beta0}-xi{xi}"
+
+
+def _update(path: Path, wanted: Grid) -> Update:
+    """Annealing that belongs to other runs, or followed another schedule, is set aside whole."""
     settle(path)
-    if store := folders.find_annealing(path, runs):
-        repair(store)
-        return store
-    resources.check_disk(resources.disk_bytes(runs.sweep) / 2, folder, str(folder))
-    return build_annealing(path, runs.sweep, {"schedule": schedule})
+    try:
+        stored = find_store(path)
+    except InputError:
+        stored = None
+    if stored and not (
+        conflict(stored.grid, wanted)
+        or surplus(stored.grid, wanted)
+        or format_1.follows_mean_schedule(path)
+    ):
+        order = wanted.models if surplus(wanted, stored.grid) else stored.grid.models
+        return Update(
+            path,
+            stored,
+            replace(wanted, models={name: wanted.models[name] for name in order}),
+            wanted,
+        )
+    if path.exists():
+        _log.warning(
+            "%s does not fit these runs and schedules; it is kept as %s", path, set_aside(path).name
+        )
+    return Update(path, None, wanted, wanted)
+
+
+def _equip(ga_runs: Callable[[], RunStore], _: Update, store: RunStore, batch: Batch) -> Batch:
+    """Give each run of the annealer the β that the GA's run in its place has learned."""
+    ga, name = ga_runs(), store.grid.axes["model"][batch.runs[0].model]
+    model = ga.grid.axes["model"].index(name)
+    places = ga.grid.places([run._replace(model=model) for run in batch.runs])
+    box = tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1))
+    betas = ga.arrays["beta"].read(box)[tuple((places - places.min(axis=0)).T)]
+    learned = {batch.seed(run): beta for run, beta in zip(batch.runs, betas, strict=True)}
+    return batch._replace(optimiser=batch.optimiser.model_copy(update={"learned": learned}))

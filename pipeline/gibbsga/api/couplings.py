@@ -1,5 +1,9 @@
 """The instances behind a set of runs."""
 
+import json
+from pathlib import Path
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
@@ -8,7 +12,9 @@ from scipy import sparse
 from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
 from gibbsga.models.instance import Instance, spins_from_text
-from gibbsga.sweep.definition import Sweep
+from gibbsga.store.records import RecordStore
+from gibbsga.store.runs import RunStore
+from gibbsga.sweep import stored
 
 
 def couplings(runs: xr.Dataset, model: str, disorder: int = 0) -> sparse.csr_array:
@@ -25,14 +31,43 @@ def fields(runs: xr.Dataset, model: str, disorder: int = 0) -> tuple[Floats, flo
 
 def best_spins(runs: xr.Dataset, model: str, disorder: int = 0) -> NDArray[np.int64]:
     """The lowest configuration found for one instance, as +1 and −1."""
-    _instance(runs, model, disorder)
-    place = list(Sweep.from_attributes(runs.attrs).models).index(model), int(disorder)
-    if "best_spins" in runs.encoding:  # where `run` leaves them when it keeps no store
-        return spins_from_text(runs.encoding["best_spins"][place])
+    instance = _instance(runs, model, disorder)
+    if "best_spins" in runs.attrs:  # where runs that have no store keep them
+        text = json.loads(runs.attrs["best_spins"])[model][str(int(disorder))]
+    else:
+        store = RecordStore(_store(runs))
+        record = store.get((store.models[model], int(disorder))) if model in store.models else None
+        text = record.best_spins if record else ""
+    spins = spins_from_text(text)
+    best = _of_instance(runs, "best_energy", model, disorder) if "best_energy" in runs else None
+    if len(spins) != instance.n or best not in (
+        None,
+        instance.per_spin(instance.integer_energy(spins.astype(np.int8))),
+    ):
+        raise InputError("the store has changed since these runs were opened; reopen it")
+    return spins
+
+
+def _store(runs: xr.Dataset) -> RunStore:
     if "source" not in runs.encoding:
-        raise InputError("best_spins needs the runs of a sweep, selected with sel or isel only")
-    store = xr.open_zarr(runs.encoding["source"], group="instances")
-    return spins_from_text(store["best_spins"][place].to_numpy().item())
+        raise InputError("this needs the runs of a sweep's store, selected with sel or isel only")
+    return RunStore(Path(runs.encoding["source"]))
+
+
+def _of_instance(runs: xr.Dataset, name: str, model: str, disorder: int) -> Any:
+    values = runs[name]
+    for key, value in (("model", model), ("disorder", disorder)):
+        present = np.atleast_1d(values[key]).tolist()
+        if value not in present:
+            raise InputError(f"the runs have no {key} = {value!r}, only {present!r:.200}")
+        values = values.sel({key: value}) if key in values.dims else values
+    try:
+        return values.max().to_numpy().item()
+    except (ValueError, RuntimeError):
+        raise InputError(
+            "the store has changed since these runs were opened; reopen it, or else run "
+            "`gibbsga verify` on its folder"
+        ) from None
 
 
 def _instance(runs: xr.Dataset, model: str, disorder: int) -> Instance:
@@ -40,15 +75,12 @@ def _instance(runs: xr.Dataset, model: str, disorder: int) -> Instance:
         raise InputError("model is a name, as a str")
     if "checksum" not in runs or "sweep" not in runs.attrs:
         raise InputError("the runs lack their checksum or attributes; select with sel or isel only")
-    checksum = runs["checksum"]
-    for key, value in (("model", model), ("disorder", disorder)):
-        present = np.atleast_1d(checksum[key]).tolist()
-        if value not in present:
-            raise InputError(f"the runs have no {key} = {value!r}, only {present!r:.200}")
-        checksum = checksum.sel({key: value}) if key in checksum.dims else checksum
-    if not checksum.max() > 0:
+    checksum = _of_instance(runs, "checksum", model, disorder)
+    if not checksum > 0:
         raise InputError(f"disorder {disorder} of {model!r} is not computed yet; run the sweep")
-    sweep = Sweep.from_attributes(runs.attrs)
-    instance = sweep.models[model].instance(sweep.root_seed, int(disorder))
-    instance.confirm(int(checksum.max()))
+    grid = stored.from_attributes(runs.attrs)
+    if grid.models[model].is_given and not grid.models[model].packed:
+        grid = _store(runs).grid
+    instance = grid.models[model].instance(grid.root_seed, int(disorder))
+    instance.confirm(int(checksum))
     return instance

@@ -24,7 +24,6 @@ from gibbsga.files.logs.runs import read_runs
 from gibbsga.files.logs.sources import Layout
 from gibbsga.files.toml import check
 from gibbsga.store import folder as folders
-from gibbsga.store.durable import write_text
 from gibbsga.sweep.definition import Learning
 
 _log = logging.getLogger("gibbsga")
@@ -139,14 +138,13 @@ def _discard_interpolated_fits(summary: xr.Dataset, histories: list[pd.Series]) 
 
 def learn_into(folder: Path, logs: Sequence[Path], choices: Mapping[str, Any]) -> xr.Dataset:
     """`learn`, with its tables and figures written to a folder."""
-    from gibbsga.analysis.figures import canvas, curves
+    from gibbsga.analysis.figures.overview import overview
 
     folders.check_ownership(folder, "learn")
     summary = learn(logs, **choices)
-    with folders.claimed(folder, "learn"), canvas.house_style():
-        results.write_summary_files(folder, summary)
+    with folders.claimed(folder, "learn") as outputs:
+        results.write_tables(outputs, [summary])
         measured = [name for name in CURVES if summary[name].notnull().any()]
-        write_text(folder / "curves.csv", tables.as_csv(tables.table(summary, measured)))
-        for kind in (curves.TEMPERATURE, curves.LOCAL_EXPONENT, curves.RESIDUAL):
-            results.write_figures(folder / "figures", curves.draw_curves(summary, kind))
+        outputs.write({"curves.csv": tables.as_csv(tables.table(summary, measured))})
+        results.write_figures(outputs, overview([summary]))
     return summary

@@ -10,8 +10,7 @@ import pandas as pd
 from gibbsga.errors import InputError
 from gibbsga.execution import tasks
 from gibbsga.files.logs.columns import place
-from gibbsga.schema import INSTANCE_VARIABLES
-from gibbsga.sweep.reading import read_model
+from gibbsga.sweep.model_tables import read_model
 from gibbsga.thermometer.curve import Curve
 
 _log = logging.getLogger("gibbsga")
@@ -38,14 +37,12 @@ def instance_reference(path: Any, keys: Mapping[str, Any]) -> Reference:
     if "format" not in keys:
         raise InputError("an instance needs its format: maxcut, ising or coo")
     model = read_model({"kind": "file", "path": path, **keys}, "learn")
-    [record] = tasks.survey_instances(model, 0, [0], lambda: None)
-    instance = model.instance(0, 0)
-    variables = {name: record[name] for name in record.keys() & INSTANCE_VARIABLES}
-    variables |= model.ground(record["best_energy"], record["ground_exact"])
+    instance, record, curve = tasks.prepare(model, 0, 0)
+    variables = record.variables(model, 0)
     ground = variables["ground_energy"]
-    hint = "; if the log is right, give the true --ground-energy" * (not record["ground_exact"])
+    hint = "; if the log is right, give the true --ground-energy" * (not record.ground_exact)
     return Reference(
-        tasks.gibbs_curve(model, instance, record),
+        curve,
         instance.energy_scale,
         variables,
         instance.n,

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from gibbsga.sweep.definition import Sweep
 
 _BUNDLED = Path(__file__).parent.parent / "bundled"
-_ALL_FILES = "xi.csv, residual.csv, summary.zarr, report.html and figures/"
+_TABLES = "xi.csv, residual.csv, race.csv, summary.zarr"
+_REPORT = "report.html and figures/"
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
@@ -40,7 +41,7 @@ def main() -> None:
 def init(name: str) -> None:
     """Write a bundled sweep or cluster file into this folder.
 
-    Sweeps: quick (the default), paper, scaling, lattices, boltzmann, findings. Cluster files:
+    Sweeps: quick (the default), paper, race, scaling, lattices, boltzmann, findings. Cluster files:
     slurm, pbs, sge, lsf, htcondor.
     """
     target = Path(f"{name}.toml")
@@ -79,20 +80,17 @@ def run(sweep_file: Path, out: Path | None, placement: "Placement") -> None:
     """Run a sweep, then write its tables and report.
 
     Only missing runs are computed, so the same command resumes an interrupted sweep, and extends
-    one whose file has gained seeds, disorders, models or values.
+    one whose file has gained seeds, disorders, generations, models, optimisers or values.
     """
     sweep, folder = _read(sweep_file, out)
-    from gibbsga.sweep.resources import check_room
-
-    check_room(sweep, placement.local_cores, folder, str(sweep_file))
     from gibbsga.api.sweeps import run_in_folder
-    from gibbsga.cli import terminal
-    from gibbsga.cli.summary import show_summary
+    from gibbsga.cli import results, terminal
 
+    results.show_models(sweep)
     with terminal.progress_display() as progress:
-        summary = run_in_folder(sweep, str(sweep_file), folder, placement, progress)
-    show_summary(summary)
-    terminal.show_files(folder, f"runs.zarr, {_ALL_FILES}")
+        found = run_in_folder(sweep, str(sweep_file), folder, placement, progress)
+    results.show(found)
+    terminal.show_files(folder, f"the runs, {_TABLES}, {_REPORT}")
 
 
 @main.command()
@@ -107,7 +105,7 @@ def status(folder: Path) -> None:
 @main.command()
 @options.folder
 def verify(folder: Path) -> None:
-    """Check every stored chunk, and mark damaged work for a rerun.
+    """Check every stored file. Restore what can be, and mark the rest for a rerun.
 
     Exits with 1 if it found damage.
     """
@@ -120,33 +118,36 @@ def verify(folder: Path) -> None:
 @options.folder
 @options.window
 @options.partial
-def reduce(folder: Path, window: tuple[float, float] | None, partial: bool) -> None:
+@options.out("DIR")
+def reduce(
+    folder: Path, window: tuple[float, float] | None, partial: bool, out: Path | None
+) -> None:
     """Redo the tables from the stored runs.
 
-    Follow it with `gibbsga report` to bring the report into line.
+    If that changes them, the report follows.
     """
-    from gibbsga.api import results
-    from gibbsga.cli import terminal
-    from gibbsga.cli.summary import show_summary
+    from gibbsga.api.results import redo
+    from gibbsga.cli import results, terminal
 
-    with results.reading(folder) as store:
-        summary = results.write_tables(folder, store, window, partial)
-    show_summary(summary)
-    terminal.show_files(folder, "xi.csv, residual.csv and summary.zarr")
+    found, written = redo(folder, out, window, partial, with_report=False)
+    results.show(found)
+    if written is None:
+        terminal.say("The folder is read-only, so nothing was written; --out names another.")
+    else:
+        terminal.show_files(out or folder, _TABLES + f", {_REPORT}" * written)
 
 
 @main.command()
 @options.folder
 @options.partial
-def report(folder: Path, partial: bool) -> None:
+@options.out("DIR")
+def report(folder: Path, partial: bool, out: Path | None) -> None:
     """Redo the report and its figures, with the tables' window."""
-    from gibbsga.api import results
+    from gibbsga.api.results import redo, tables_window
     from gibbsga.cli import terminal
 
-    with results.reading(folder) as store:
-        summary = results.write_tables(folder, store, results.tables_window(folder), partial)
-        results.write_report(folder, store, summary)
-    terminal.show_files(folder, _ALL_FILES)
+    redo(folder, out, tables_window(out if out and out.exists() else folder), partial, True)
+    terminal.show_files(out or folder, f"{_TABLES}, {_REPORT}")
 
 
 @main.command()
@@ -158,7 +159,7 @@ def anneal(folder: Path, beta0: float | None, xi: float | None, placement: "Plac
     """Compare the GA with simulated annealing on its instances.
 
     For each run, one Metropolis chain makes as many proposals a generation as the GA has members,
-    under the mean schedule that was learned for that setting.
+    under the schedule that was learned from that run.
     """
     if (beta0 is None) != (xi is None):
         raise InputError(
@@ -169,10 +170,9 @@ def anneal(folder: Path, beta0: float | None, xi: float | None, placement: "Plac
     from gibbsga.cli import terminal
 
     with terminal.progress_display() as progress:
-        power_law = None if beta0 is None or xi is None else (beta0, xi)
-        table, comparison = anneal_folder(folder, power_law, placement, progress)
-    terminal.say(findings.annealing(comparison))
-    terminal.show_files(folder, f"{table.name}, report.html and figures/")
+        stem, found = anneal_folder(folder, beta0, xi, placement, progress)
+    terminal.say(findings.annealing(found.annealings[stem]))
+    terminal.show_files(folder, f"{stem}.csv, {_REPORT}")
 
 
 main.add_command(learn)

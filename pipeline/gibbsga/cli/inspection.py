@@ -1,87 +1,97 @@
 """The commands that look at a sweep without computing it: plan, status and verify."""
 
-import math
+import contextlib
 from pathlib import Path
 
 import click
-import numpy as np
 
-from gibbsga.api.sweeps import target_sweep
+from gibbsga.api.planning import estimate
+from gibbsga.api.sweeps import check_room
+from gibbsga.cli.results import show_models
 from gibbsga.cli.terminal import duration, say
 from gibbsga.errors import WorkError
 from gibbsga.execution.placement import Placement
 from gibbsga.store import folder as folders
-from gibbsga.store.damage import repair
-from gibbsga.store.records import InstanceStore
-from gibbsga.sweep import resources
-from gibbsga.sweep.changes import covered, positions
+from gibbsga.store.damage import find_faults
+from gibbsga.store.records import RecordStore
+from gibbsga.store.runs import RunStore
+from gibbsga.store.updates import find_store, longer_path, mend
 from gibbsga.sweep.definition import Sweep
+from gibbsga.sweep.resources import in_bytes
 
 
 def show_plan(asked: Sweep, source: str, folder: Path, placement: Placement) -> None:
-    folders.check_ownership(folder, "run")
-    stored = folders.find_runs(folder)
-    sweep = target_sweep(stored, asked, source)
-    missing = covered(asked, sweep)
-    surveyed = 0
-    if stored:
-        missing[np.ix_(*positions(stored.sweep, sweep))] &= ~stored.done.read()
-        surveyed = int(InstanceStore(stored).surveyed().sum())
-    runs = (missing.sum(axis=(-2, -1)) * resources.run_seconds(sweep)).sum()
-    instances = len(sweep.models) * sweep.disorders
-    surveys = np.mean([resources.survey_seconds(model) for model in sweep.models.values()])
-    grid = " × ".join(
-        f"{size} {name}" for name, size in zip(asked.dimensions, asked.shape, strict=True)
+    plan = estimate(asked, source, folder)
+    show_models(asked)
+    for name, grid in asked.grids.items():
+        sizes = " × ".join(f"{len(values)} {key}" for key, values in grid.axes.items())
+        say(f"grid      {f'{name}: ' * (len(asked.grids) > 1)}{sizes}")
+    say(f"runs      {plan.runs:,}, of which {plan.missing:,} to do")
+    say(f"CPU time  roughly {duration(plan.seconds)}: {duration(plan.run_seconds)} for runs,")
+    say(
+        f"          {duration(plan.instance_seconds)} for instances, and "
+        f"{duration(plan.report_seconds)} to start and report"
     )
-    memory = (
-        resources.in_bytes(resources.driver_bytes(sweep)),
-        resources.in_bytes(resources.task_bytes(sweep)),
-    )
-    say(f"grid      {grid}")
-    surveys *= instances - surveyed
-    say(f"runs      {math.prod(asked.shape):,}, of which {missing.sum():,} to do")
-    say(f"CPU time  roughly {duration(runs)} for runs, and {duration(surveys)} for instances")
-    say(f"memory    about {memory[0]} for the driver, and {memory[1]} for each core")
-    say(f"disk      about {resources.in_bytes(resources.disk_bytes(sweep))}")
+    if any(optimiser.interpreted for optimiser in asked.optimisers.values()):
+        say("          The time of your own optimiser is a guess, as plan does not run it.")
+    driver, core = in_bytes(plan.driver_bytes), in_bytes(plan.core_bytes)
+    say(f"memory    about {driver} for the driver, and {core} for each core")
+    say(f"disk      about {in_bytes(plan.disk_bytes)}")
     if placement.cluster_file:
         from gibbsga.execution.job_scripts import JobTemplate
 
         template = JobTemplate(placement.cluster_file, folder)
         click.echo(f"\nEach of {template.file.jobs} jobs runs this script:\n\n{template.script()}")
-    resources.check_room(asked, placement.local_cores, folder, source)
+    check_room(asked, source, folder, placement, loaded=False)
+
+
+def _with_longer(folder: Path) -> dict[str, RunStore]:
+    """The sweep's stores under labels, with those in which longer runs are gathering."""
+    found = {}
+    for name, store in folders.open_stores(folder).items():
+        found[name] = store
+        if longer := find_store(longer_path(folders.store_path(folder, name))):
+            found[f"{name} to generation {longer.grid.optimiser.generations:,}"] = longer
+    return found
 
 
 def show_status(folder: Path) -> None:
-    store = folders.open_runs(folder)
-    try:
-        done, surveyed = store.done.read(), InstanceStore(store).surveyed()
-    except (ValueError, RuntimeError):
-        raise WorkError(f"{store.path} is damaged; run `gibbsga verify {folder}`") from None
-    for name, runs, instances in zip(store.sweep.models, done, surveyed, strict=True):
-        say(
-            f"{name}: {runs.sum():,} of {runs.size:,} runs, "
-            f"{instances.sum():,} of {instances.size:,} instances"
-        )
-    say(
-        f"{done.sum():,} of {done.size:,} runs are done"
-        + ("." if done.all() else "; `gibbsga run` does the rest.")
-    )
+    stores, finished, total = _with_longer(folder), 0, 0
+    for label, store in stores.items():
+        grid, surveyed = store.grid, RecordStore(store).surveyed().sum(axis=1)
+        done = grid.per_setting(store.done()).sum(axis=1)
+        for (name, samples), runs, instances in zip(
+            grid.samples.items(), done, surveyed, strict=True
+        ):
+            say(
+                f"{f'{label} on ' * (len(stores) > 1)}{name}: "
+                f"{runs:,} of {samples * grid.key_shape.setting * grid.seeds:,} runs, "
+                f"{instances:,} of {samples:,} instances"
+            )
+        finished, total = finished + done.sum(), total + grid.run_count
+    rest = "." if finished == total else "; `gibbsga run` does the rest."
+    say(f"{finished:,} of {total:,} runs are done{rest}")
 
 
 def verify(folder: Path) -> None:
-    folders.open_runs(folder)
-    with folders.claimed(folder):
-        store = folders.open_runs(folder)
-        annealings = (
-            folders.find_annealing(path, store) for path in folders.annealing_paths(folder)
-        )
-        damaged = [file for each in (store, *annealings) if each for file in repair(each)]
-        done = store.done.read()
-    for file in damaged:
-        click.echo(f"damaged: {file}")
-    if damaged:
+    folders.open_stores(folder)
+    writable, faults, finished, total = folders.is_writable(folder), [], 0, 0
+    with folders.claimed(folder) if writable else contextlib.nullcontext():
+        for store in (*_with_longer(folder).values(), *folders.find_annealings(folder).values()):
+            store, found = mend(store) if writable else (store, find_faults(store))
+            faults += found
+            if store.grid.optimiser.kind != "shadow":
+                finished, total = finished + store.done().sum(), total + store.grid.run_count
+    for fault in faults:
+        click.echo(f"damaged: {fault.file}")
+    if not faults:
+        say(f"No damage. {finished:,} of {total:,} runs are done.")
+    elif not writable:
+        raise WorkError(f"{len(faults)} damaged file(s) in a read-only folder; verify a copy of it")
+    elif any(fault.loses_runs for fault in faults):
         raise WorkError(
-            f"{len(damaged)} damaged file(s), now marked for a rerun; run the sweep again "
-            f"({done.sum():,} of {done.size:,} runs stand)"
+            f"{len(faults)} damaged file(s), now marked for a rerun; run the sweep again "
+            f"({finished:,} of {total:,} runs stand)"
         )
-    say(f"No damage. {done.sum():,} of {done.size:,} runs are done.")
+    else:
+        raise WorkError(f"{len(faults)} damaged file(s), now restored from the others")

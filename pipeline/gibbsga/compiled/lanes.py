@@ -57,6 +57,29 @@ def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def load_byte_lanes(_typing: Any, array: Any, start: Any) -> Any:
+    """`load_lanes` for an int8 array."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        narrow = builder.load(_vector_at(context, builder, array, *values), align=1)
+        return builder.sext(narrow, _VECTOR)
+
+    return _LANES(array, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def toggle_byte_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    """`array.flat[start : start + 64] ^= lanes`, for an int8 array."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        address = _vector_at(context, builder, array, *values[:2])
+        narrow = builder.load(address, align=1)
+        builder.store(builder.xor(narrow, builder.trunc(values[2], narrow.type)), address, align=1)
+
+    return types.void(array, types.int64, _LANES), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def store_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """The reverse of `load_lanes`, for an int32 array."""
 
@@ -97,6 +120,31 @@ def subtract_lanes(builder: Any, left: Any, right: Any) -> Any:
 @instruction(_LANES, _LANES, _LANES)
 def multiply_lanes(builder: Any, left: Any, right: Any) -> Any:
     return builder.mul(left, right)
+
+
+@instruction(_LANES, _LANES, _LANES)
+def and_lanes(builder: Any, left: Any, right: Any) -> Any:
+    return builder.and_(left, right)
+
+
+@instruction(_LANES, _LANES, _LANES)
+def xor_lanes(builder: Any, left: Any, right: Any) -> Any:
+    return builder.xor(left, right)
+
+
+@instruction(types.int64, _LANES, _LANES)
+def less_lanes(builder: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane, set where `left < right`."""
+    return builder.bitcast(builder.icmp_signed("<", left, right), ir.IntType(WORD))
+
+
+@instruction(_LANES, _LANES, types.float32, _LANES)
+def below_scaled_lanes(builder: Any, lanes: Any, scale: Any, bounds: Any) -> Any:
+    """−1 where `lanes < scale * bounds` and 0 elsewhere; `bounds` is loaded from float32."""
+    first = builder.insert_element(ir.Constant(_FLOATS, None), scale, ir.IntType(32)(0))
+    scales = builder.shuffle_vector(first, first, _ZERO)
+    limits = builder.fmul(builder.bitcast(bounds, _FLOATS), scales)
+    return builder.sext(builder.fcmp_ordered("<", builder.sitofp(lanes, _FLOATS), limits), _VECTOR)
 
 
 @instruction(_LANES, _LANES, types.int64)

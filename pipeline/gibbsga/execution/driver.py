@@ -1,30 +1,27 @@
-"""Filling a store: cutting what is missing into batches by cost, and saving the results."""
+"""Filling stores: cutting what is missing into batches by cost, and saving the results."""
 
 import contextlib
-import signal
-import threading
+import itertools
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gibbsga.aliases import Floats
+from gibbsga.errors import WorkError
 from gibbsga.execution import tasks
 from gibbsga.execution.cluster import Workers
 from gibbsga.execution.dispatch import Task, dispatch
 from gibbsga.execution.placement import Progress
 from gibbsga.store.chunks import Region
-from gibbsga.store.records import InstanceStore
+from gibbsga.store.interrupts import uninterrupted
+from gibbsga.store.records import SharedRecords
 from gibbsga.store.runs import Block, RunStore
-from gibbsga.sweep.definition import Sweep
-from gibbsga.sweep.resources import setup_seconds, survey_seconds
-
-# Makes a batch's call from its model's sweep, its runs and their instances' records.
-MakeCall = Callable[
-    [Sweep, tasks.Indices, Mapping[int, tasks.Record]], Callable[..., tasks.Results]
-]
+from gibbsga.sweep.definition import Frame, Mask, RunKey
+from gibbsga.sweep.record import Record
+from gibbsga.sweep.resources import INTERPRETED_SECONDS, run_seconds, setup_seconds, survey_seconds
 
 _SAVE_SECONDS = 10  # the most finished work that a kill can lose
 # A task costs the scheduler milliseconds, so it should run for far longer than that.
@@ -33,78 +30,132 @@ _BATCHES_PER_CORE = 6  # that the remaining work is cut into
 _SETUP_SHARE = 0.05  # of a batch, that may go to sending and building its instance
 
 
+@dataclass
+class Job:
+    """The runs that one store lacks."""
+
+    store: RunStore
+    missing: Mask
+    equip: Callable[[tasks.Batch], tasks.Batch]  # gives a batch what its store does not hold
+    pace: float = field(init=False)  # the time that runs take, over its estimate
+
+    def __post_init__(self) -> None:
+        # A user's code may take any time, so its runs go one by one until one has come back.
+        self.pace = np.inf if self.store.grid.optimiser.interpreted else 1.0
+
+
+@dataclass(eq=False)
+class _Filling:
+    """A chunk of runs that are on their way."""
+
+    job: Job
+    region: Region
+    awaited: int
+    unsaved: Block | None = None
+
+
 class Driver:
-    def __init__(self, workers: Workers, instances: InstanceStore, progress: Progress) -> None:
-        self._workers, self._instances, self._progress = workers, instances, progress
-        self._sweep = instances.sweep
-        self._unsaved: dict[tuple[int, ...], tuple[RunStore, Block]] = {}
+    def __init__(self, workers: Workers, records: SharedRecords, progress: Progress) -> None:
+        self._workers, self._records, self._progress = workers, records, progress
+        self._unsaved: set[_Filling] = set()
+        self._failures: list[str] = []
 
-    def survey(self, missing: NDArray[np.bool_]) -> None:
-        """Find the ground states and curves of the instances marked in (model, disorder)."""
-        costs = np.array([survey_seconds(model) for model in self._sweep.models.values()])
-        total = float(costs @ missing.sum(axis=1))
+    def survey(self, frame: Frame, missing: Mapping[str, Sequence[int]]) -> None:
+        """Find the ground states and curves of some disorder samples of each model."""
+        costs = {name: survey_seconds(frame.models[name]) for name in missing}
+        total = sum(costs[name] * len(missing[name]) for name in missing)
         cut = _Cutter(self._workers, total)
 
-        def receive(model: int, disorders: list[int], records: list[tasks.Record]) -> None:
+        def receive(name: str, disorders: Sequence[int], records: list[Record]) -> None:
             for disorder, record in zip(disorders, records, strict=True):
-                self._instances.write((model, disorder), record)
+                self._records.put(name, disorder, record)
 
         def batches() -> Iterator[Task]:
-            for index, model in enumerate(self._sweep.models.values()):
-                wanted = np.flatnonzero(missing[index])
-                for part in cut(np.full(len(wanted), costs[index])):
-                    disorders = wanted[part].tolist()
-                    call = partial(tasks.survey_instances, model, self._sweep.root_seed, disorders)
-                    seconds = costs[index] * len(disorders)
-                    yield Task(call, seconds, len(disorders), partial(receive, index, disorders))
+            for name, wanted in missing.items():
+                for part in cut(np.full(len(wanted), costs[name])):
+                    disorders, model = wanted[part], frame.models[name].only(wanted[part])
+                    call = partial(tasks.survey_instances, model, frame.root_seed, disorders)
+                    seconds = costs[name] * len(disorders)
+                    yield Task(call, seconds, len(disorders), partial(receive, name, disorders))
 
-        self._complete("instances", batches(), int(missing.sum()), total)
+        self._complete("instances", batches(), sum(map(len, missing.values())), total, 0.0)
 
-    def fill(
+    def fill(self, jobs: Sequence[Job]) -> None:
+        """Compute the missing runs. One that fails by itself does not stop the others."""
+        costs = [run_seconds(job.store.grid) for job in jobs]
+        totals = [
+            float((job.store.grid.per_setting(job.missing) * seconds).sum())
+            for job, seconds in zip(jobs, costs, strict=True)
+        ]
+        interpreted = sum(
+            total
+            if job.store.grid.optimiser.interpreted
+            else job.missing.sum() * INTERPRETED_SECONDS
+            for job, total in zip(jobs, totals, strict=True)
+        )
+        cut = _Cutter(self._workers, sum(totals))
+        batches = itertools.chain(*(map(partial(self._batches, cut), jobs, costs)))
+        count = sum(int(job.missing.sum()) for job in jobs)
+        self._complete("runs", batches, count, sum(totals), float(interpreted))
+        if self._failures:
+            raise WorkError(f"{len(self._failures):,} run(s) failed, such as {self._failures[0]}")
+
+    def _batches(self, cut: "_Cutter", job: Job, seconds: Floats) -> Iterator[Task]:
+        grid = job.store.grid
+        for region in job.store.regions():
+            keys = grid.keys(np.argwhere(job.missing[region]) + [part.start for part in region])
+            filling = _Filling(job, region, len(keys))
+            # Runs on one instance stand together, so that a batch builds it once.
+            keys.sort(key=lambda run: (run.model, run.disorder))
+            for index, group in itertools.groupby(keys, lambda run: run.model):
+                on_model, model, name = list(group), grid.model(index), grid.axes["model"][index]
+                costs = seconds[index, [run.setting for run in on_model]]
+                for part in cut(costs, setup_seconds(model) / _SETUP_SHARE, lambda: job.pace):
+                    runs = on_model[part]
+                    disorders = sorted({run.disorder for run in runs})
+                    batch = tasks.Batch(
+                        grid.optimiser,
+                        model.only(disorders),
+                        grid.root_seed,
+                        grid.learning,
+                        {run.setting: grid.settings[run.setting] for run in runs},
+                        {disorder: self._records[name, disorder] for disorder in disorders},
+                        runs,
+                    )
+                    estimate = float(costs[part].sum())
+                    receive = partial(self._receive, filling, runs, estimate)
+                    yield Task(
+                        partial(tasks.run_batch, job.equip(batch)), estimate, len(runs), receive
+                    )
+
+    def _receive(
         self,
-        store: RunStore,
-        missing: NDArray[np.bool_],
-        seconds: Floats,
-        make_call: MakeCall,
+        filling: _Filling,
+        runs: Sequence[RunKey],
+        estimate: float,
+        results: tasks.Results,
     ) -> None:
-        """Compute the `missing` runs, which cost `seconds` for each model and setting."""
-        total = float((missing.sum(axis=(-2, -1)) * seconds).sum())
-        cut = _Cutter(self._workers, total)
-        remaining: dict[tuple[int, ...], int] = {}
+        job, grid = filling.job, filling.job.store.grid
+        for disorder, record in results.new_bests.items():
+            self._records.put(grid.axes["model"][runs[0].model], disorder, record)
+        self._failures += [f"{grid.describe(run)}: {why}" for run, why in results.failures.items()]
+        job.pace = results.seconds / estimate if grid.optimiser.interpreted else 1.0
 
-        def receive(region: Region, indices: tasks.Indices, results: tasks.Results) -> None:
-            corner = tuple(part.start for part in region)
-            if corner not in self._unsaved:
-                self._unsaved[corner] = store, store.read_block(region)
-            block, places = self._unsaved[corner][1], tuple((indices - corner).T)
-            for disorder, energy, spins in results.new_bests:
-                self._instances.offer((corner[0], disorder), energy, spins)
-            block.values[:, *places] = results.values
-            block.done[places] = True
-            remaining[corner] -= len(indices)
-            if not remaining[corner]:
-                self._save([corner])
+        block = filling.unsaved = filling.unsaved or job.store.salvage(filling.region).block
+        self._unsaved.add(filling)
+        finished = grid.places(runs)[[run not in results.failures for run in runs]]
+        inside = tuple((finished - [part.start for part in filling.region]).T)
+        block.values[:, *inside], block.done[inside] = results.values, True
+        filling.awaited -= len(runs)
+        if not filling.awaited:
+            self._save([filling])
 
-        def batches() -> Iterator[Task]:
-            for region in store.regions():
-                corner = tuple(part.start for part in region)
-                indices = np.argwhere(missing[region]) + corner
-                # Runs on one instance stand together, so that a batch builds it once.
-                indices = indices[np.argsort(indices[:, -2], kind="stable")]
-                remaining[corner], costs = len(indices), seconds[tuple(indices.T[:-2])]
-                sweep = self._sweep.only(corner[0])
-                for part in cut(costs, setup_seconds(sweep.model(0)) / _SETUP_SHARE):
-                    runs = indices[part]
-                    disorders = np.unique(runs[:, -2]).tolist()
-                    records = {at: self._instances.read((corner[0], at)) for at in disorders}
-                    call = make_call(sweep, runs, records)
-                    yield Task(call, costs[part].sum(), len(runs), partial(receive, region, runs))
-
-        self._complete("runs", batches(), int(missing.sum()), total)
-
-    def _complete(self, what: str, batches: Iterable[Task], count: int, total: float) -> None:
+    def _complete(
+        self, what: str, batches: Iterable[Task], count: int, total: float, interpreted: float
+    ) -> None:
         if not count:
             return
+        self._workers.expect(total, interpreted)
         finished, spent, saved_at = 0, 0.0, time.monotonic()
         try:
             with contextlib.closing(dispatch(self._workers, batches)) as events:
@@ -118,12 +169,14 @@ class Driver:
         finally:
             self._save(list(self._unsaved))
 
-    def _save(self, corners: list[tuple[int, ...]]) -> None:
-        with _uninterrupted():
-            self._instances.flush()  # first: a run that is done never offers its best again
-            for corner in corners:
-                store, block = self._unsaved.pop(corner)
-                store.write_block(block)
+    def _save(self, fillings: Sequence[_Filling]) -> None:
+        with uninterrupted():
+            self._records.flush()  # first: a run that is done never offers its best again
+            for filling in fillings:
+                self._unsaved.remove(filling)
+                block, filling.unsaved = filling.unsaved, None
+                assert block
+                filling.job.store.write_block(block)
 
 
 class _Cutter:
@@ -132,30 +185,15 @@ class _Cutter:
     def __init__(self, workers: Workers, total: float) -> None:
         self._workers, self._left = workers, total
 
-    def __call__(self, costs: Floats, worthwhile: float = 0.0) -> Iterator[slice]:
+    def __call__(
+        self, costs: Floats, worthwhile: float = 0.0, pace: Callable[[], float] = lambda: 1.0
+    ) -> Iterator[slice]:
         ends, start = np.cumsum(costs), 0
+        longest = max(_LONGEST_BATCH, min(worthwhile, _SAVE_SECONDS))
         while start < len(costs):
             share = self._left / (_BATCHES_PER_CORE * max(self._workers.cores, 1))
-            target = max(
-                min(share, max(_LONGEST_BATCH, min(worthwhile, _SAVE_SECONDS))), _SHORTEST_BATCH
-            )
+            target = max(min(share, longest / pace()), _SHORTEST_BATCH / pace())
             stop = max(int(np.searchsorted(ends, ends[start] - costs[start] + target)), start + 1)
             self._left -= costs[start:stop].sum()
             yield slice(start, stop)
             start = stop
-
-
-@contextlib.contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Hold Ctrl-C back: Zarr writes in a thread of its own, which would carry on behind ours."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    caught: list[int] = []
-    previous = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous)
-    if caught:
-        signal.raise_signal(signal.SIGINT)

@@ -1,131 +1,156 @@
 """What a worker computes: arrays in, arrays out, with no files and no Dask."""
 
 import itertools
-from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+import time
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gibbsga import schema
 from gibbsga.aliases import Checkpoint, Floats
+from gibbsga.errors import RunError
 from gibbsga.generations import recorded_generations
+from gibbsga.models.energy.descent import quench_energy
 from gibbsga.models.instance import Instance, spins_as_text
-from gibbsga.optimisers.annealing import Schedule, anneal
-from gibbsga.optimisers.ga.engine import Engine
-from gibbsga.sweep.definition import Sweep
+from gibbsga.optimisers.engine import Engine
+from gibbsga.optimisers.keys import Optimiser, Sample, Setting
+from gibbsga.optimisers.records import STATISTICS
+from gibbsga.sweep.definition import Learning, RunKey
 from gibbsga.sweep.models import Model
-from gibbsga.thermometer.curve import Curve, chain_curve, matched_beta
-from gibbsga.thermometer.learner import Learner
+from gibbsga.sweep.record import Record
+from gibbsga.thermometer.curve import Curve, chain_curve
+from gibbsga.thermometer.local import local_beta
+from gibbsga.thermometer.reading import Thermometer
 from gibbsga.thermometer.survey import survey
 
-Record = Mapping[str, Any]  # an instance's variables in the store
-Indices = NDArray[np.intp]  # (run, dimension): places in the grid. A batch's sweep has one model
+
+class Prepared(NamedTuple):
+    """One instance, with all that it takes to measure runs on it."""
+
+    instance: Instance
+    record: Record
+    curve: Curve
+
+    def thermometer(self, learning: Learning) -> Thermometer:
+        return Thermometer(self.curve, self.instance.energy_scale, learning.t0, learning.rate)
+
+
+class Batch(NamedTuple):
+    """Runs of one optimiser on one model. Those on one instance stand together."""
+
+    optimiser: Optimiser
+    model: Model
+    root_seed: int
+    learning: Learning
+    settings: Mapping[int, Setting]
+    records: Mapping[int, Record]  # by disorder
+    runs: Sequence[RunKey]
+
+    def seed(self, run: RunKey) -> int:
+        sample = Sample(self.records[run.disorder].checksum, self.root_seed, run.disorder, run.seed)
+        return self.optimiser.seed(self.settings[run.setting], self.model.size.n, sample)
 
 
 class Results(NamedTuple):
-    values: Floats  # (variable, run, generation)
-    new_bests: list[tuple[int, float, str]]  # disorder, energy per spin, spins
+    values: Floats  # (RUN_VARIABLES, run, generation)
+    failures: dict[RunKey, str]
+    new_bests: dict[int, Record]  # by disorder
+    seconds: float
 
 
 def survey_instances(
-    model: Model, root_seed: int, disorders: list[int], checkpoint: Checkpoint
+    model: Model, root_seed: int, disorders: Sequence[int], checkpoint: Checkpoint
 ) -> list[Record]:
-    records: list[Record] = []
-    for disorder in disorders:
-        checkpoint()
-        instance = model.instance(root_seed, disorder)
-        found = survey(instance, model.stores_curve, model.effort, checkpoint)
-        record = {
-            schema.BEST_SPINS: spins_as_text(found.spins),
-            "best_energy": instance.per_spin(found.energy),
-            "search_energy": instance.per_spin(found.energy),
-            "ground_exact": found.exact,
-            "search_agreed": found.agreed,
-            "curve_error": found.curve_error,
-            "curve_beta_max": found.curve_beta_max,
-            "checksum": instance.checksum,
-        }
-        records.append(record | dict(zip(schema.CURVE_VARIABLES, found.curve or (), strict=False)))
-    return records
+    return [_survey(model, model.instance(root_seed, at), checkpoint) for at in disorders]
 
 
-def gibbs_curve(model: Model, instance: Instance, record: Record) -> Curve:
-    if model.stores_curve:
-        return Curve(*(np.array(record[name]) for name in schema.CURVE_VARIABLES))
-    if model.kind != "file" and model.gibbs == "limit":
+def _survey(model: Model, instance: Instance, checkpoint: Checkpoint) -> Record:
+    checkpoint()
+    found = survey(instance, model.stores_curve, model.effort, checkpoint)
+    return Record(
+        checksum=instance.checksum,
+        search_energy=float(instance.per_spin(found.energy)),
+        best_energy=float(instance.per_spin(found.energy)),
+        best_spins=spins_as_text(found.spins),
+        ground_exact=bool(found.exact),
+        search_agreed=bool(found.agreed),
+        curve_error=float(found.curve_error),
+        curve_beta_max=float(found.curve_beta_max),
+        quench_energy=instance.per_spin(quench_energy(instance)),
+        curve=np.array(found.curve) if model.stores_curve else None,
+    )
+
+
+def prepare(model: Model, root_seed: int, disorder: int, record: Record | None = None) -> Prepared:
+    """Build an instance and its curve. Without its `record`, it is surveyed first."""
+    instance = model.instance(root_seed, disorder)
+    record = record or _survey(model, instance, lambda: None)
+    instance.confirm(record.checksum)
+    if record.curve is not None:
+        curve = Curve(*np.array(record.curve))
+    elif model.kind != "file" and model.gibbs == "limit":
         from gibbsga.thermometer.limits import limit_curve  # scipy.optimize is slow to import
 
-        return limit_curve(model.kind, model.j0, model.j, model.couplings)
-    return chain_curve(instance)
+        curve = limit_curve(model.kind, model.j0, model.j, model.couplings)
+    else:
+        curve = chain_curve(instance)
+    return Prepared(instance, record, curve)
 
 
-def run_batch(
-    sweep: Sweep, indices: Indices, records: Mapping[int, Record], checkpoint: Checkpoint
-) -> Results:
-    """Run the GA and the learner. `records` holds each disorder sample's survey."""
-    recorded, values, new_bests = recorded_generations(sweep.generations), [], []
-    for disorder, instance, runs in _by_instance(sweep, indices, records):
-        curve = gibbs_curve(sweep.model(0), instance, records[disorder])
-        learner = Learner(curve, sweep.learning.t0, sweep.learning.rate, instance.energy_scale)
-        statistics, betas = [], []
-        for position, same_setting in itertools.groupby(runs, lambda run: run[1:-2]):
-            engine = Engine(instance, sweep.setting(position), recorded)
-            for run in same_setting:
-                history = engine.run(sweep.root_seed, disorder, run[-1], checkpoint)
-                betas.append(learner.follow(map(instance.per_spin, history), recorded))
-                statistics.append(engine.statistics.copy())
-                if found := beaten_record(instance, engine, records[disorder]):
-                    new_bests.append((disorder, *found))
-        values.append(run_variables(instance, curve, np.array(statistics), np.array(betas)))
-    return Results(np.concatenate(values, axis=1), new_bests)
+class Measurement:
+    """Runs on one instance, measured one by one and turned into variables all at once."""
+
+    def __init__(self, prepared: Prepared, learning: Learning, recorded: NDArray[np.int64]) -> None:
+        self.record, self._instance, self._recorded = prepared.record, prepared.instance, recorded
+        self._thermometer = prepared.thermometer(learning)
+        self._statistics: list[Floats] = []
+        self._betas: list[tuple[Floats, Floats]] = []
+
+    def add(self, engine: Engine, seed: int, checkpoint: Checkpoint = lambda: None) -> None:
+        instance = self._instance
+        history = map(instance.per_spin, engine.run(seed, checkpoint))
+        beta, imposed = self._thermometer.learn(history, self._recorded), engine.imposed_beta()
+        local = local_beta(instance, engine.records.samples, engine.records.sampled)
+        self._statistics.append(engine.records.statistics.copy())
+        self._betas.append((beta if imposed is None else imposed, local))
+        if (best := float(instance.per_spin(engine.best_energy))) < self.record.search_energy:
+            self.record = self.record.offered(best, spins_as_text(engine.best_spins()))
+
+    def variables(self) -> Floats:
+        """RUN_VARIABLES, of shape (variable, run, generation)."""
+        instance, shape = self._instance, (len(self._betas), len(self._recorded))
+        statistics = np.moveaxis(np.reshape(self._statistics, (*shape, len(STATISTICS))), -1, 0)
+        mean, lowest, variance, distance, so_far, evaluations = statistics
+        beta, local = np.moveaxis(np.reshape(self._betas, (shape[0], 2, shape[1])), 1, 0)
+        variance = variance * instance.unit**2 / instance.n
+        variables = self._thermometer.match(instance.per_spin(mean), variance) | {
+            "energy_min": instance.per_spin(lowest),
+            "energy_min_so_far": instance.per_spin(so_far),
+            "beta": beta,
+            "beta_local": local,
+            "diversity": distance / instance.n,
+            "evaluations": evaluations,
+        }
+        return np.array([variables[name] for name in schema.RUN_VARIABLES])
 
 
-def beaten_record(instance: Instance, engine: Engine, record: Record) -> tuple[float, str] | None:
-    """The last run's best energy per spin and its spins, if it did better than the search."""
-    best = instance.per_spin(engine.best_energy)
-    return (best, spins_as_text(engine.best_spins())) if best < record["search_energy"] else None
-
-
-def run_variables(instance: Instance, curve: Curve, statistics: Floats, beta: Floats) -> Floats:
-    """RUN_VARIABLES along a new first axis, from the engine's statistics along the last."""
-    mean, lowest, variance, distance = np.moveaxis(statistics, -1, 0)
-    variance = variance * instance.unit**2 / instance.n
-    matched, gibbs_variance = matched_beta(curve, instance.per_spin(mean))
-    variables = {
-        "energy_mean": instance.per_spin(mean),
-        "energy_min": instance.per_spin(lowest),
-        "energy_variance": variance,
-        "beta": beta,
-        "beta_matched": matched,
-        "variance_ratio": variance / gibbs_variance,
-        "diversity": distance / instance.n,
-    }
-    return np.array([variables[name] for name in schema.RUN_VARIABLES])
-
-
-def anneal_batch(
-    sweep: Sweep,
-    indices: Indices,
-    records: Mapping[int, Record],
-    schedules: Mapping[tuple[int, ...], Schedule],
-    checkpoint: Checkpoint,
-) -> Results:
-    """Anneal in each run's place, under the schedule of its model and setting."""
-    recorded, values = recorded_generations(sweep.generations), []
-    for disorder, instance, runs in _by_instance(sweep, indices, records):
-        for run in runs:
-            setting, schedule = sweep.setting(run[1:-2]), schedules[tuple(run[:-2])]
-            seed = setting.seed("anneal", instance.checksum, sweep.root_seed, disorder, run[-1])
-            energies = anneal(instance, schedule, setting.population, recorded, seed, checkpoint)
-            values.append([*instance.per_spin(energies.T), schedule(np.maximum(recorded, 1))])
-    return Results(np.swapaxes(values, 0, 1), [])
-
-
-def _by_instance(
-    sweep: Sweep, indices: Indices, records: Mapping[int, Record]
-) -> Iterator[tuple[int, Instance, Iterator[list[int]]]]:
-    for disorder, runs in itertools.groupby(indices.tolist(), lambda run: run[-2]):
-        instance = sweep.model(0).instance(sweep.root_seed, disorder)
-        instance.confirm(records[disorder]["checksum"])
-        yield disorder, instance, runs
+def run_batch(batch: Batch, checkpoint: Checkpoint) -> Results:
+    """`values` has the runs that did not fail, in order."""
+    start, optimiser = time.perf_counter(), batch.optimiser
+    recorded, values, failures, new_bests = recorded_generations(optimiser.generations), [], {}, {}
+    for disorder, on_instance in itertools.groupby(batch.runs, lambda run: run.disorder):
+        prepared = prepare(batch.model, batch.root_seed, disorder, batch.records[disorder])
+        instance, measurement = prepared.instance, Measurement(prepared, batch.learning, recorded)
+        for number, runs in itertools.groupby(on_instance, lambda run: run.setting):
+            engine = optimiser.engine(instance, batch.settings[number], recorded, False)
+            for run in runs:
+                try:
+                    measurement.add(engine, batch.seed(run), checkpoint)
+                except RunError as error:
+                    failures[run] = str(error)
+        values.append(measurement.variables())
+        if measurement.record is not prepared.record:
+            new_bests[disorder] = measurement.record
+    return Results(np.concatenate(values, axis=1), failures, new_bests, time.perf_counter() - start)

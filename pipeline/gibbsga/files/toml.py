@@ -2,7 +2,7 @@
 
 import difflib
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -22,6 +22,7 @@ _REMEDIES = {
     "greater_than": "is too small; use more than {gt:g}",
     "greater_than_equal": "is too small; use at least {ge:g}",
     "less_than_equal": "is too large; use at most {le:g}",
+    "bool_type": "is neither true nor false; give one of them",
     "literal_error": "is not known; use {expected}",
 }
 
@@ -89,3 +90,20 @@ def check(model: type[Checked], table: Any, source: str, within: str = "") -> Ch
         remedy = _REMEDIES.get(error["type"], "").format(**error.get("ctx", {})) or fallback
         message = f"{key or 'the sweep'} = {error['input']!r:.80} {remedy}"
     raise InputError(f"{source}: {message}")
+
+
+def lowered(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {str(key).lower(): value for key, value in table.items() if value is not None}
+
+
+def kind_of(table: Any, kinds: Collection[str], source: str, within: str) -> str:
+    """The `kind` of the table at `within`, which decides what its other keys are."""
+    if not isinstance(table, Mapping):
+        heading = within.partition(".")[0]
+        raise InputError(f"{source}: {within} is not a table; give each its own [{heading}.NAME]")
+    keys = lowered(table)
+    kind = str(keys.get("kind")).strip().lower()
+    if kind not in kinds:
+        stated = f"= {keys['kind']!r} is not known" if "kind" in keys else "is missing"
+        raise InputError(f"{source}: {within}.kind {stated}; use one of {', '.join(kinds)}")
+    return kind

@@ -28,6 +28,14 @@ def blank_genomes(rows: int, n: int) -> Words:
     return aligned_zeros((rows + 2, width), np.int64)[1:-1]
 
 
+def pack(spins: NDArray[Any]) -> Words:
+    """Genomes from spins of ±1, of shape (member, n)."""
+    genomes = blank_genomes(*spins.shape)
+    octets = np.packbits(spins < 0, axis=-1, bitorder="little")
+    genomes.view(np.uint8)[:, : octets.shape[1]] = octets
+    return genomes
+
+
 def unpack(genomes: Words, n: int) -> NDArray[np.int8]:
     """Spins of ±1, of shape (..., n)."""
     bits = np.unpackbits(genomes.view(np.uint8), axis=-1, count=n, bitorder="little")
@@ -110,6 +118,12 @@ def _copy_line(_typing: Any, genomes: Any, source: Any, target: Any) -> Any:
         builder.store(builder.load(source, align=8), target, align=8)
 
     return types.void(genomes, types.int64, types.int64), generate
+
+
+@inline
+def copy_genome(source: Words, target: Words) -> None:
+    for word in range(len(target)):
+        target[word] = source[word]
 
 
 @inline

@@ -1,126 +1,99 @@
-"""Creating and extending a store. Each is built aside, and one rename commits it."""
+"""Building a store for a grid, with all that an older store holds."""
 
-import contextlib
-import os
-import shutil
-from collections.abc import Iterator
+import functools
+import itertools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import xarray as xr
+from numpy.typing import NDArray
 
-from gibbsga import schema
-from gibbsga.store import layout
-from gibbsga.store.durable import sync
-from gibbsga.store.records import InstanceStore
-from gibbsga.store.runs import RunStore
+from gibbsga.store import foreign, layout
+from gibbsga.store.chunks import CHUNK_NAME
+from gibbsga.store.header import Header
+from gibbsga.store.records import SharedRecords
+from gibbsga.store.runs import Block, RunStore
+from gibbsga.store.swapping import commit, replacing
 from gibbsga.sweep.changes import positions
-from gibbsga.sweep.definition import Sweep
+from gibbsga.sweep.definition import Grid
 
 
-def _aside(path: Path, stage: str) -> Path:
-    return path.with_name(f".{path.name}.{stage}")
+def next_header(grid: Grid, *older: RunStore) -> Header:
+    """Its revision is above that of all `older` stores, and it continues the first's versions."""
+    revision = max((store.header.revision for store in older), default=0) + 1
+    versions = older[0].header.versions if older else ()
+    return Header(grid, layout.run_chunks(grid), revision, versions).with_current_versions()
 
 
-def committed(path: Path) -> Path:
-    """Where the current version of a store is, even if its last swap was interrupted."""
-    return _aside(path, "ready") if _aside(path, "ready").exists() else path
+def build(path: Path, header: Header, replaced: RunStore | None) -> RunStore:
+    """Make a store at `path`, in the place of `replaced` and with all that it holds."""
+    path.parent.mkdir(exist_ok=True)
+    with replacing(path) as building:
+        store = RunStore(building, header)
+        for name, (_, values) in layout.constants(header).items():
+            for region in store.arrays[name].regions():
+                store.arrays[name].write(region, values[region])
+        if replaced:
+            SharedRecords([store], read_only=[replaced])
+            _copy_runs(replaced, store)
+            _succeed(replaced, store)
+        else:
+            store.write_metadata()
+        # With all of `done` written, a missing chunk of it means damage.
+        for region in store.regions():
+            if not store.arrays["done"].file(region).exists():
+                store.arrays["done"].write(region, False)
+    return RunStore(path, header)
 
 
-def settle(path: Path) -> None:
-    """Finish a swap that was committed, and remove what an interrupted writer left behind."""
-    if _aside(path, "ready").exists():
-        if path.exists():
-            path.rename(_aside(path, "old"))
-        _aside(path, "ready").rename(path)
-        sync(path.parent)
-    for stage in ("old", "building"):
-        if _aside(path, stage).exists():
-            shutil.rmtree(_aside(path, stage))
-    for unfinished in path.rglob("*.partial"):
-        unfinished.unlink()
-
-
-@contextlib.contextmanager
-def _replacing(path: Path) -> Iterator[Path]:
-    settle(path)
-    building = _aside(path, "building")
-    try:
-        yield building
-        for folder, _, names in os.walk(building):
-            for name in (*(name for name in names if name == "zarr.json"), "."):
-                sync(Path(folder, name))
-        building.rename(_aside(path, "ready"))
-    finally:
-        settle(path)
-
-
-def build_runs(path: Path, sweep: Sweep, stored: RunStore | None = None) -> RunStore:
-    """A store for `sweep` that holds all that `stored` does."""
-    with _replacing(path) as building:
-        attributes = layout.provenance(sweep)
-        if stored:
-            attributes["versions"] = stored.attributes["versions"]
-        root = layout.create_runs(building, sweep, schema.RUN_VARIABLES, attributes)
-        layout.create_instances(root, sweep)
-        layout.consolidate(building)
-        store = RunStore(building, schema.RUN_VARIABLES)
-        store.initialise()
-        if stored:
-            _copy_instances(stored, store)
-            _copy_runs(stored, store)
-    return RunStore(path, schema.RUN_VARIABLES)
-
-
-def build_annealing(path: Path, sweep: Sweep, schedule: dict[str, Any]) -> RunStore:
-    with _replacing(path) as building:
-        attributes = layout.provenance(sweep) | schedule
-        layout.create_runs(building, sweep, schema.ANNEAL_VARIABLES, attributes)
-        layout.consolidate(building)
-        RunStore(building, schema.ANNEAL_VARIABLES).initialise()
-    return RunStore(path, schema.ANNEAL_VARIABLES)
-
-
-def write_summary(path: Path, summary: xr.Dataset) -> None:
-    # Zarr 3 has no specification for strings of fixed width, and warns of them.
-    texts = {
-        name: array.astype(object)
-        for name, array in summary.variables.items()
-        if array.dtype.kind in "UT"
-    }
-    with _replacing(path) as building:
-        summary.assign(texts).drop_encoding().to_zarr(building, consolidated=False, zarr_format=3)
-        layout.consolidate(building)
-
-
-def _copy_instances(old: RunStore, new: RunStore) -> None:
-    source, target = InstanceStore(old), InstanceStore(new)
-    models, surveyed = positions(old.sweep, new.sweep)[0], source.surveyed()
-    for region in source.regions():
-        model = region[0].start
-        for disorder in np.flatnonzero(surveyed[region]) + region[1].start:
-            target.write((int(models[model]), disorder), source.read((model, disorder)))
-        source.flush()
-        target.flush()
+def swap_in(longer: RunStore, replaced: RunStore, path: Path) -> RunStore:
+    """Let a store of longer runs, now complete, take the place of the shorter ones."""
+    _succeed(replaced, longer)
+    commit(longer.path, path)
+    return RunStore(path, longer.header)
 
 
 def _copy_runs(old: RunStore, new: RunStore) -> None:
-    places, done = positions(old.sweep, new.sweep), old.done.read()
+    @functools.lru_cache(maxsize=4)
+    def read(corner: tuple[int, ...]) -> Block:
+        return old.salvage(old.arrays["done"].region_of(corner)).block
+
+    places = positions(old.grid, new.grid)
     for region in new.regions():
-        sources = [
-            np.flatnonzero((part.start <= place) & (place < part.stop))
-            for place, part in zip(places, region, strict=True)
-        ]
-        if not done[np.ix_(*sources)].any():
-            continue
-        # Axes stay sorted, so the old runs of one new chunk form a box.
-        box = tuple(slice(source[0], source[-1] + 1) for source in sources)
-        targets = np.ix_(
-            *(place[at] - part.start for place, at, part in zip(places, box, region, strict=True))
-        )
         block = new.blank_block(region)
-        block.done[targets] = done[box]
-        for values, chunks in zip(block.values, old.variables.values(), strict=True):
-            values[targets] = np.where(done[box][..., None], chunks.read(box), np.nan)
-        new.write_block(block)
+        for overlap in itertools.product(*map(_overlaps, places, old.header.chunks, region)):
+            corner, sources, targets = zip(*overlap, strict=True)
+            source, taken, put = read(corner), np.ix_(*sources), np.ix_(*targets)
+            block.done[put], block.values[:, *put] = source.done[taken], source.values[:, *taken]
+        if block.done.any():
+            new.write_block(block)
+
+
+def _overlaps(
+    places: NDArray[np.intp], step: int, part: slice
+) -> list[tuple[int, NDArray[np.intp], NDArray[np.intp]]]:
+    """Along one dimension, the old chunks that share entries with a new one.
+
+    For each: where it starts, and where those entries stand in it and in the new chunk.
+    """
+    inside = np.flatnonzero((part.start <= places) & (places < part.stop))
+    groups = {int(at) * step: inside[inside // step == at] for at in np.unique(inside // step)}
+    return [(start, old - start, places[old] - part.start) for start, old in groups.items()]
+
+
+def _succeed(old: RunStore, new: RunStore) -> None:
+    """Prepare `new` to stand where `old` does.
+
+    A reader that opened `old` takes a missing chunk for NaN. So each of its chunks' names gets a
+    file that this reader cannot decode: a blank chunk, or an empty file where `new` has no chunk.
+    """
+    for name in (name for name in old.arrays if old.arrays[name].folder.is_dir()):
+        array = new.arrays[name]
+        regions = {array.file(region).name: region for region in array.regions()}
+        array.folder.mkdir(parents=True, exist_ok=True)
+        for file in old.arrays[name].folder.iterdir():
+            if CHUNK_NAME.fullmatch(file.name) and not (array.folder / file.name).exists():
+                if file.name in regions:
+                    array.write(regions[file.name], array.blank(regions[file.name]))
+                else:
+                    (array.folder / file.name).touch()
+    foreign.carry_over(old, new)

@@ -1,78 +1,108 @@
-"""Finding chunks that are truncated, altered or missing, and marking their work for a rerun."""
+"""Finding files that are truncated, altered, missing or out of step, and mending the store."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gibbsga.schema import SOMETIMES_UNDEFINED
-from gibbsga.store import layout
-from gibbsga.store.chunks import Region
-from gibbsga.store.records import InstanceStore
-from gibbsga.store.runs import RunStore
+from gibbsga.aliases import Floats
+from gibbsga.store import format_1, layout
+from gibbsga.store.chunks import METADATA, Region, read_metadata, same_values
+from gibbsga.store.records import RecordStore
+from gibbsga.store.runs import VARIABLES, RunStore, Salvage
+
+# What a reader of an array depends on.
+_ESSENTIAL = (
+    *("zarr_format", "node_type", "shape", "data_type", "fill_value", "dimension_names"),
+    *("chunk_grid", "chunk_key_encoding", "codecs"),
+)
 
 
 class Fault(NamedTuple):
     file: Path
     repair: Callable[[], None]  # safe to interrupt: what is left is found again
+    loses_runs: bool = False  # if not, the file is restored from the others
 
 
 def find_faults(store: RunStore) -> list[Fault]:
-    """Read every chunk that finished work depends on."""
-    faults = list(_coordinate_faults(store))
-    used = np.zeros((len(store.sweep.models), store.sweep.disorders), bool)
+    """Read every file of the store."""
+    records = RecordStore(store)
+    faults = [*_metadata_faults(store), *_constant_faults(store)]
+    for region in records.regions():
+        for file, (name, values) in records.faults(region).items():
+            faults.append(Fault(file, partial(store.arrays[name].write, region, values)))
+    best = np.full(store.grid.instances.shape, np.nan)
+    for place, record in records:
+        best[place] = record.best_energy
     for region in store.regions():
-        done = store.done.read_intact(region)
-        if done is None:
-            faults.append(Fault(store.done.file(region), partial(store.clear_block, region)))
-        elif done.any():
-            used[region[0], region[-2]] |= done.any(axis=(*range(1, done.ndim - 2), -1))
-            for name, chunks in store.variables.items():
-                values = chunks.read_intact(region)
-                # NaN under `done` is a chunk older than the flag, as after a power cut.
-                if values is None or (name != SOMETIMES_UNDEFINED and np.isnan(values[done]).any()):
-                    faults.append(Fault(chunks.file(region), partial(store.clear_block, region)))
-    if "schedule" not in store.attributes:
-        faults += _instance_faults(store, used)
+        _, damaged, lost = _sound_runs(store, region, best)
+        # With every file intact, one is older than the flags, or was written over.
+        for file in damaged or [store.arrays["done"].file(region)] * bool(lost.any()):
+            faults.append(Fault(file, partial(_rewrite, store, region, best), bool(lost.any())))
     return faults
 
 
-def repair(store: RunStore) -> list[Path]:
-    """Mark all damaged work for a rerun, and return the files at fault."""
-    faults = find_faults(store)
-    for fault in faults:
-        fault.repair()
-    return [fault.file for fault in faults]
+def _sound_runs(store: RunStore, region: Region, best: Floats) -> Salvage:
+    """A run that went below its instance's record must be redone: only it knows those spins."""
+    block, damaged, lost = store.salvage(region)
+    models, *settings, disorders, _ = region
+    reached = block.values[VARIABLES.index("energy_min_so_far"), ..., -1]
+    unrecorded = reached < np.expand_dims(
+        best[models, disorders], (*range(1, len(settings) + 1), -1)
+    )
+    block.done &= ~unrecorded
+    block.values[:, unrecorded] = np.nan
+    return Salvage(block, damaged, lost | unrecorded)
 
 
-def _coordinate_faults(store: RunStore) -> Iterator[Fault]:
-    for name, (_, expected) in layout.coordinates(store.sweep).items():
-        chunks = store.chunks(name)
-        for region in chunks.regions():
-            values = chunks.read_intact(region)
-            if values is None or values.tolist() != expected[region].tolist():
-                yield Fault(chunks.file(region), partial(chunks.replace, region, expected[region]))
+def _rewrite(store: RunStore, region: Region, best: Floats) -> None:
+    store.write_block(_sound_runs(store, region, best).block)
 
 
-def _instance_faults(store: RunStore, used: np.ndarray) -> Iterator[Fault]:
-    instances = InstanceStore(store)
-    for region in instances.regions():
-        model = store.sweep.model(region[0].start)
-        checksums = instances.variables["checksum"]
-        # An exact ground state owes nothing to the runs, so it is simply worked out again.
-        needed = checksums.file(region).exists() or (used[region].any() and model.size.is_searched)
-        curves = instances.curves if model.stores_curve else {}
-        for chunks in (curves | instances.variables).values():
-            if (needed or chunks.file(region).exists()) and chunks.read_intact(region) is None:
-                yield Fault(chunks.file(region), partial(_forget, store, instances, region))
+def _metadata_faults(store: RunStore) -> Iterator[Fault]:
+    expected = store.metadata()
+    found = {name: read_metadata(store.path / name) for name in expected}
+    if store.header.format == 1:
+        if any(found[name].get("shape", shape) != shape for name, shape in _shapes(expected)):
+            raise format_1.mixture(store.path)
+        expected = {name: document | {"attributes": {}} for name, document in expected.items()}
+    wrong = [name for name in expected if not _says(found[name], expected[name])]
+    gathered = found[""].get("consolidated_metadata")
+    copies = gathered.get("metadata") if isinstance(gathered, dict) else None
+    if not wrong and not (
+        isinstance(copies, dict)
+        and all(_says(copies.get(name), expected[name]) for name in expected if name)
+    ):
+        wrong = [""]
+    for name in wrong:
+        yield Fault(store.path / name / METADATA, partial(store.write_metadata, wrong))
 
 
-def _forget(store: RunStore, instances: InstanceStore, lost: Region) -> None:
-    """Runs may have lowered a searched ground energy, so they are redone along with it."""
-    if store.sweep.model(lost[0].start).size.is_searched:
-        for region in store.regions():
-            if (region[0], region[-2]) == lost:
-                store.clear_block(region)
-    instances.clear(lost)
+def _shapes(documents: Mapping[str, Any]) -> list[tuple[str, list[int]]]:
+    return [(name, each["shape"]) for name, each in documents.items() if "shape" in each]
+
+
+def _says(found: Any, expected: Mapping[str, Any]) -> bool:
+    """Users and their libraries may add attributes."""
+    return (
+        isinstance(found, dict)
+        and all(found.get(key) == expected.get(key) for key in _ESSENTIAL)
+        and isinstance(attributes := found.get("attributes", {}), dict)
+        and attributes.items() >= expected["attributes"].items()
+        and found.keys() <= {*expected, "consolidated_metadata"}
+    )
+
+
+def _constant_faults(store: RunStore) -> Iterator[Fault]:
+    for name, (_, expected) in layout.constants(store.header).items():
+        array = store.arrays[name]
+        for region in array.regions():
+            values = array.read_intact(region)
+            if values is not None and same_values(values, expected[region]):
+                continue
+            # In format 1 nothing else tells which of two intact files is right.
+            if values is not None and store.header.format == 1:
+                raise format_1.mixture(store.path)
+            yield Fault(array.file(region), partial(array.write, region, expected[region]))

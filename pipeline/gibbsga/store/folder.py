@@ -1,54 +1,88 @@
-"""The results folder: whose it is, and who may write in it."""
+"""The results folder: the stores in it, whose it is, and who may write in it."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 from gibbsga.errors import InputError
-from gibbsga.schema import ANNEAL_VARIABLES, RUN_VARIABLES
-from gibbsga.store.building import committed, settle
 from gibbsga.store.lock import LOCK, locked
-from gibbsga.store.runs import RunStore, read_attributes
-from gibbsga.sweep.changes import same_runs
+from gibbsga.store.outputs import Outputs
+from gibbsga.store.runs import RunStore
+from gibbsga.store.swapping import committed, settle
+from gibbsga.store.updates import Update, find_store
+from gibbsga.sweep.changes import merge
+from gibbsga.sweep.definition import GA, Sweep
 
 RUNS = "runs.zarr"
-SUMMARY = "summary.zarr"
+OPTIMISERS = "optimisers"
 
 _HARMLESS = {LOCK, ".DS_Store", ".gitkeep", "Thumbs.db"}
 
 
-def find_runs(folder: Path) -> RunStore | None:
-    path = committed(folder / RUNS)
-    return RunStore(path, RUN_VARIABLES) if path.exists() else None
+def store_path(folder: Path, optimiser: str) -> Path:
+    return folder / RUNS if optimiser == GA else folder / OPTIMISERS / f"{optimiser}.zarr"
 
 
-def open_runs(folder: Path) -> RunStore:
-    store = find_runs(folder)
-    if store is None:
+def _store_paths(folder: Path) -> dict[str, Path]:
+    """By optimiser. A store whose swap was interrupted counts under its own name."""
+    others = (path.name.lstrip(".") for path in (folder / OPTIMISERS).glob("*.zarr*"))
+    names = dict.fromkeys([GA, *sorted(name.partition(".zarr")[0] for name in others)])
+    paths = {name: store_path(folder, name) for name in names}
+    return {name: path for name, path in paths.items() if committed(path).exists()}
+
+
+def find_stores(folder: Path) -> dict[str, RunStore]:
+    stores = {name: RunStore(committed(path)) for name, path in _store_paths(folder).items()}
+    for name, store in stores.items():
+        if store.grid.name != name:
+            raise InputError(
+                f"{store.path}: holds the runs of {store.grid.name!r}; give it its name back, or "
+                "move it out of the folder"
+            )
+    return stores
+
+
+def open_stores(folder: Path) -> dict[str, RunStore]:
+    if not (stores := find_stores(folder)):
         raise InputError(f"{folder}: holds no {RUNS}; name a folder that `gibbsga run` wrote")
-    return store
+    return stores
 
 
 def annealing_paths(folder: Path) -> list[Path]:
-    return [*folder.glob("anneal.zarr"), *sorted(folder.glob("anneal-beta*-xi*.zarr"))]
+    paths = [*folder.glob("anneal.zarr"), *sorted(folder.glob("anneal-beta*-xi*.zarr"))]
+    return [path for path in paths if "-kept-" not in path.name]
 
 
-def find_annealing(path: Path, runs: RunStore) -> RunStore | None:
-    """The store at `path`, if it can be read and belongs to the runs as they are now."""
-    try:
-        store = RunStore(path, ANNEAL_VARIABLES)
-    except InputError:
-        return None
-    return store if same_runs(store.sweep, runs.sweep) else None
+def find_annealings(folder: Path) -> dict[str, RunStore]:
+    """The stores of `gibbsga anneal` that can be read, by their stem."""
+    found = {}
+    for path in annealing_paths(folder):
+        with contextlib.suppress(InputError):
+            found[path.stem] = find_store(path)
+    return {stem: store for stem, store in found.items() if store}
+
+
+def updates(folder: Path, asked: Sweep, source: str) -> list[Update]:
+    """What a sweep asks of each store. Raises if the folder cannot take it, and changes nothing."""
+    stores = find_stores(folder)
+    targets = merge({name: store.grid for name, store in stores.items()}, asked, source)
+    found = [
+        Update(store_path(folder, name), stores.get(name), target, asked.grids.get(name))
+        for name, target in targets.items()
+    ]
+    for update in found:
+        update.check()
+    return found
 
 
 def check_ownership(folder: Path, purpose: str) -> None:
     """Refuse a folder that holds files, unless they come from an earlier `purpose` command."""
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise InputError(f"{folder}: a file is in the way; use another --out")
-    if purpose == "run" and committed(folder / RUNS).exists():
-        read_attributes(committed(folder / RUNS))
-    elif folder.exists() and not _marker(folder, purpose).exists():
+    if purpose == "run" and find_stores(folder):
+        return
+    if folder.exists() and not _marker(folder, purpose).exists():
         others = sorted(path.name for path in folder.iterdir() if path.name not in _HARMLESS)
         if others:
             raise InputError(
@@ -61,11 +95,16 @@ def _marker(folder: Path, purpose: str) -> Path:
     return folder / f".gibbsga-{purpose}"
 
 
+def is_writable(folder: Path) -> bool:
+    return os.access(folder, os.W_OK)
+
+
 @contextlib.contextmanager
-def claimed(folder: Path, purpose: str = "run") -> Iterator[None]:
-    """Be the folder's only writer. The system frees the lock when its holder dies."""
+def claimed(folder: Path, purpose: str = "run") -> Iterator[Outputs]:
+    """Be the folder's only writer."""
     check_ownership(folder, purpose)
     with locked(folder):
         _marker(folder, purpose).touch()
-        settle(folder / RUNS)
-        yield
+        for path in _store_paths(folder).values():
+            settle(path)
+        yield Outputs(_marker(folder, purpose))

@@ -1,106 +1,86 @@
-"""An empty store for a sweep: its arrays, chunks, coordinates and provenance."""
+"""The arrays of a store, their chunks, and the metadata that describe them."""
 
-import importlib.metadata
-import json
-import platform
-import warnings
-from collections.abc import Mapping
-from pathlib import Path
+import math
 from typing import Any
 
 import numpy as np
-import zarr
 from numpy.typing import NDArray
 
 from gibbsga import schema
-from gibbsga.generations import recorded_generations
-from gibbsga.store.chunks import create_array
-from gibbsga.sweep.definition import Sweep
-from gibbsga.version import FORMAT_VERSION, STREAM_VERSION, __version__, source_digest
+from gibbsga.store import format_1
+from gibbsga.store.chunks import ArraySpec
+from gibbsga.store.header import Header, problem_arrays
+from gibbsga.sweep.definition import Grid
 
 # A chunk of runs holds enough on each instance to repay building that instance, and few enough
 # settings that a reduction can hold all their disorder samples.
 _RUNS_PER_INSTANCE = 64
 _RUNS_PER_CHUNK = 2048
+_RECORD_BYTES_PER_CHUNK = 8_000_000
 
-_LIBRARIES = ("numpy", "scipy", "numba", "llvmlite", "dask", "distributed", "xarray", "zarr")
+_FILLS = {"float64": math.nan, "int64": 0, "bool": False, "str": ""}
 
 
-def run_chunks(sweep: Sweep) -> tuple[int, ...]:
-    seeds = min(sweep.seeds, _RUNS_PER_CHUNK)
-    room = max(_RUNS_PER_INSTANCE, _RUNS_PER_CHUNK // sweep.disorders) // seeds
+def run_chunks(grid: Grid) -> tuple[int, ...]:
+    all_models, *all_settings, all_disorders, all_seeds = grid.shape
+    seeds = min(all_seeds, _RUNS_PER_CHUNK)
+    room = max(_RUNS_PER_INSTANCE, _RUNS_PER_CHUNK // all_disorders) // seeds
     settings: list[int] = []
-    for length in reversed(sweep.shape[1:-2]):
+    for length in reversed(all_settings):
         settings.insert(0, max(min(length, room), 1))
         room //= settings[0]
-    disorders = min(sweep.disorders, _RUNS_PER_CHUNK // (seeds * int(np.prod(settings))))
-    return 1, *settings, disorders, seeds
+    curve = 32 * schema.CURVE_NODES
+    record = max(300 + model.size.n + curve * model.stores_curve for model in grid.models.values())
+    room = _RUNS_PER_CHUNK // (seeds * math.prod(settings))
+    room = max(min(room, _RECORD_BYTES_PER_CHUNK // record), 1)
+    disorders = min(all_disorders, room)
+    return min(all_models, room // disorders), *settings, disorders, seeds
 
 
-def instance_chunks(sweep: Sweep) -> tuple[int, int]:
-    """Split like the runs, as xarray wants a dimension chunked alike in all variables."""
-    return 1, run_chunks(sweep)[-2]
+def constants(header: Header) -> dict[str, tuple[ArraySpec, NDArray[Any]]]:
+    """The arrays whose values follow from the header: coordinates, and the users' instances."""
+    found = {}
+    for name, (dimensions, values) in header.grid.coordinates().items():
+        dtype = "str" if values.dtype.kind == "U" else values.dtype.name
+        description = schema.COORDINATES.get(name, "a key of the optimiser")
+        # xarray wants a dimension chunked alike in all variables, bar the one that labels it.
+        chunks = header.chunks[:1] if dimensions == ("model",) != (name,) else ()
+        sizes = dict(zip(dimensions, values.shape, strict=True))
+        variable = schema.Variable(dtype, _FILLS[dtype], description)
+        found[name] = ArraySpec(variable, sizes, chunks), values
+    given = (model.packed for model in header.grid.models.values() if model.packed)
+    for number, packed in enumerate(given):
+        for name, spec in problem_arrays(number, len(packed)).items():
+            found[name] = spec, np.frombuffer(packed, np.uint8)
+    return _in_format(found, header)
 
 
-def coordinates(sweep: Sweep) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
-    """Each coordinate's dimensions and values."""
-    models = [model.coordinates for model in sweep.models.values()]
-    along_model = {key: [model[key] for model in models] for key in models[0]}
-    axes = sweep.axes | {"generation": tuple(recorded_generations(sweep.generations))}
-    return {
-        **{name: ((name,), np.array(values)) for name, values in axes.items()},
-        **{name: (("model",), np.array(values)) for name, values in along_model.items()},
-        **{name: ((), np.array(value)) for name, value in sweep.fixed.items()},
-    }
+def arrays(header: Header) -> dict[str, ArraySpec]:
+    grid, known = header.grid, constants(header)
+    specs = {name: spec for name, (spec, _) in known.items()}
+    extra = tuple(
+        name for name, spec in specs.items() if "/" not in name and name not in spec.sizes
+    )
+    runs = dict(zip(grid.axes, grid.shape, strict=True))
+    curves = runs | {"generation": len(grid.recorded)}
+    specs["done"] = ArraySpec(schema.DONE, runs, header.chunks, extra)
+    specs[schema.DIGESTS] = ArraySpec(schema.DIGEST, runs, header.chunks)
+    for name, variable in schema.RUN_VARIABLES.items():
+        specs[name] = ArraySpec(variable, curves, header.chunks, extra)
 
-
-def current_versions() -> dict[str, str]:
-    libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
-    own = {"gibbsga": __version__, "gibbsga_source": source_digest()}
-    return own | {"python": platform.python_version()} | libraries
-
-
-def provenance(sweep: Sweep) -> dict[str, Any]:
-    return {
-        "gibbsga_format": FORMAT_VERSION,
-        "gibbsga_stream": STREAM_VERSION,
-        "versions": json.dumps([current_versions()]),
-        **sweep.to_attributes(),
-    }
-
-
-def create_runs(
-    path: Path, sweep: Sweep, variables: Mapping[str, schema.Variable], attributes: dict[str, Any]
-) -> zarr.Group:
-    """The metadata of the coordinates, the run variables and `done`."""
-    root = zarr.create_group(path, attributes=attributes, zarr_format=3)
-    sizes = dict(zip(sweep.dimensions, sweep.shape, strict=True))
-    extra = []
-    for name, (dimensions, values) in coordinates(sweep).items():
-        own_sizes = dict(zip(dimensions, values.shape, strict=True))
-        by_model = dimensions == ("model",) and name != "model"
-        create_array(root, name, schema.COORDINATES[name], own_sizes, (1,) * by_model)
-        if dimensions != (name,):
-            extra.append(name)
-    create_array(root, "done", schema.DONE, sizes, run_chunks(sweep), extra)
-    sizes["generation"] = len(recorded_generations(sweep.generations))
-    for name, variable in variables.items():
-        create_array(root, name, variable, sizes, run_chunks(sweep), extra)
-    return root
-
-
-def create_instances(root: zarr.Group, sweep: Sweep) -> None:
-    sizes = {"model": len(sweep.models), "disorder": sweep.disorders}
-    for name, variable in (schema.SPIN_VARIABLES | schema.INSTANCE_VARIABLES).items():
-        create_array(root, name, variable, sizes, instance_chunks(sweep))
+    instances = {name: runs[name] for name in ("model", "disorder")}
+    models, *_, disorders, _ = header.chunks
+    per_instance = (
+        schema.SPIN_VARIABLES | schema.INSTANCE_VARIABLES | {schema.RECORDS: schema.RECORD}
+    )
+    for name, variable in per_instance.items():
+        specs[name] = ArraySpec(variable, instances, (models, disorders))
     for name, variable in schema.CURVE_VARIABLES.items():
-        create_array(
-            root, name, variable, sizes | {"node": schema.CURVE_NODES}, instance_chunks(sweep)
-        )
+        sizes = instances | {"node": schema.CURVE_NODES}
+        specs[name] = ArraySpec(variable, sizes, (models, disorders))
+    return _in_format(specs, header)
 
 
-def consolidate(path: Path) -> None:
-    """Gather all metadata into the root, without which xarray warns every reader."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part")
-        zarr.consolidate_metadata(path)
+def _in_format(named: dict[str, Any], header: Header) -> dict[str, Any]:
+    kind = header.grid.optimiser.kind
+    return {name: named[name] for name in named if header.format > 1 or format_1.holds(name, kind)}

@@ -1,24 +1,25 @@
-"""A store of runs. Only the driver writes, and `done` is set only once the data are on disk."""
+"""One optimiser's store. Only the driver writes, and `done` is set once the data are on disk."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
-import zarr
 from numpy.typing import NDArray
 
+from gibbsga import schema
 from gibbsga.aliases import Floats
-from gibbsga.errors import InputError
-from gibbsga.schema import Variable
 from gibbsga.store import layout
-from gibbsga.store.chunks import Chunks, Region
+from gibbsga.store.chunks import METADATA, Chunks, Region, consolidate, read_attributes
 from gibbsga.store.durable import write_text
-from gibbsga.sweep.definition import Sweep
-from gibbsga.version import FORMAT_VERSION
+from gibbsga.store.header import BACKUP, Header, read_header
+from gibbsga.sweep.definition import Mask
+
+VARIABLES = list(schema.RUN_VARIABLES)
+
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass
@@ -26,87 +27,103 @@ class Block:
     """One chunk of every run variable, in memory."""
 
     region: Region
-    values: Floats  # (variable, *runs, generation)
-    done: NDArray[np.bool_]
+    values: Floats  # (RUN_VARIABLES, *runs, generation)
+    done: Mask
+
+    def digests(self) -> NDArray[np.int64]:
+        """A number for each run that is done, which any change to its values would change."""
+        variables, *_, generations = self.values.shape
+        places = np.arange(1, 2 * variables * generations, 2, dtype=np.uint64) * _MIXER
+        total = np.zeros(self.done.shape, np.uint64)
+        for values, factors in zip(self.values, places.reshape(variables, -1), strict=True):
+            words = values.view(np.uint64)
+            total += (words ^ words >> np.uint64(29)) @ factors
+        return np.where(self.done, total.view(np.int64) | 1, 0)
 
 
-def read_attributes(path: Path) -> dict[str, Any]:
-    """The attributes of a store that this version can read."""
-    try:
-        attributes: dict[str, Any] = dict(zarr.open_group(path, mode="r").attrs)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise InputError(
-            f"{path}: cannot be opened ({error}); restore it from a copy, or use another --out"
-        ) from None
-    if "gibbsga_format" not in attributes:
-        raise InputError(f"{path}: was not written by gibbsga; use another --out")
-    if attributes["gibbsga_format"] > FORMAT_VERSION:
-        raise InputError(
-            f"{path}: has format {attributes['gibbsga_format']}, and this gibbsga reads up to "
-            f"{FORMAT_VERSION}; upgrade gibbsga"
-        )
-    return attributes
+class Salvage(NamedTuple):
+    block: Block  # the runs that are whole
+    damaged: list[Path]  # files that are missing or fail their checksum
+    lost: Mask  # runs that were done, and are not whole
 
 
 class RunStore:
-    def __init__(self, path: Path, variables: Mapping[str, Variable]) -> None:
-        self.path, self.attributes = path, read_attributes(path)
-        self.sweep = Sweep.from_attributes(self.attributes)
-        self._root = zarr.open_group(path, mode="r+")
-        self.done = self.chunks("done")
-        self.variables = {name: self.chunks(name) for name in variables}
-
-    def chunks(self, name: str) -> Chunks:
-        return Chunks(self.path, self._root, name)
+    def __init__(self, path: Path, header: Header | None = None) -> None:
+        self.path, self.header = path, header or read_header(path)
+        self.grid = self.header.grid
+        self.arrays = {
+            name: Chunks(path, name, spec, self.header.revision)
+            for name, spec in layout.arrays(self.header).items()
+        }
+        self.groups = sorted({name.rpartition("/")[0] for name in self.arrays} - {""})
 
     def regions(self) -> list[Region]:
-        return self.done.regions()
+        return self.arrays["done"].regions()
 
-    def dataset(self) -> xr.Dataset:
-        return xr.open_zarr(self.path)
-
-    def plain_dataset(self) -> xr.Dataset:
-        """As lazy as `dataset`, for a reader that takes its own blocks and can do without Dask."""
-        return xr.open_zarr(self.path, chunks=None)
+    def done(self) -> Mask:
+        """The flags as they stand. A chunk of them that is damaged counts as not done."""
+        flags = self.arrays["done"]
+        done = np.zeros(self.grid.shape, bool)
+        for region in flags.regions():
+            if (intact := flags.read_intact(region)) is not None:
+                done[region] = intact
+        return done
 
     def blank_block(self, region: Region) -> Block:
-        shape = tuple(part.stop - part.start for part in region)
-        generations = next(iter(self.variables.values())).array.shape[-1]
-        values = np.full((len(self.variables), *shape, generations), np.nan)
-        return Block(region, values, np.zeros(shape, bool))
+        done = self.arrays["done"].blank(region)
+        shape = len(VARIABLES), *done.shape, len(self.grid.recorded)
+        return Block(region, np.full(shape, np.nan), done)
 
-    def read_block(self, region: Region) -> Block:
-        block = self.blank_block(region)
-        block.done = self.done.read(region)
-        if block.done.any():
-            for values, chunks in zip(block.values, self.variables.values(), strict=True):
-                values[block.done] = chunks.read(region)[block.done]
-        return block
+    def salvage(self, region: Region) -> Salvage:
+        """Read a chunk of runs, trusting nothing."""
+        names = [name for name in ("done", schema.DIGESTS, *VARIABLES) if name in self.arrays]
+        found = {name: self.arrays[name].read_intact(region) for name in names}
+        done, digests, block = found["done"], found.get(schema.DIGESTS), self.blank_block(region)
+        for values, name in zip(block.values, VARIABLES, strict=True):
+            values[...] = np.nan if found.get(name) is None else found[name]
+        defined = block.values[[VARIABLES.index(name) for name in schema.ALWAYS_DEFINED]]
+        whole = ~np.isnan(defined).any(axis=(0, -1))
+        claimed = done if done is not None else whole if digests is None else digests != 0
+        unread = [name for name in names if found[name] is None]
+        block.done[...] = claimed & whole & set(VARIABLES).isdisjoint(unread)
+        if digests is not None:
+            block.done &= digests == block.digests()
+        block.values[:, ~block.done] = np.nan
+
+        files = {name: self.arrays[name].file(region) for name in unread}
+        needed = unread if claimed.any() else ["done"]
+        damaged = [file for name, file in files.items() if name in needed or file.exists()]
+        return Salvage(block, damaged, claimed & ~block.done)
 
     def write_block(self, block: Block) -> None:
-        for values, chunks in zip(block.values, self.variables.values(), strict=True):
-            chunks.write(block.region, values)
-        self.done.write(block.region, block.done)
+        for values, name in zip(block.values, VARIABLES, strict=True):
+            self.arrays[name].write(block.region, values)
+        self.arrays[schema.DIGESTS].write(block.region, block.digests())
+        self.arrays["done"].write(block.region, block.done)
 
-    def clear_block(self, region: Region) -> None:
-        self.done.replace(region, False)
-        for chunks in self.variables.values():
-            chunks.delete(region)
+    def metadata(self) -> dict[str, dict[str, Any]]:
+        """What each zarr.json must say, by its folder. Users may add attributes."""
+        attributes: dict[str, Any] = {name: {} for name in self.groups} | dict.fromkeys(
+            (BACKUP, ""), self.header.attributes()
+        )
+        groups = {
+            name: {"zarr_format": 3, "node_type": "group", "attributes": attributes[name]}
+            for name in (*self.groups, "")
+        }
+        return {name: array.metadata for name, array in self.arrays.items()} | groups
 
-    def initialise(self) -> None:
-        """Write the coordinates and `done`, so that a missing chunk of either means damage."""
-        for name, (_, values) in layout.coordinates(self.sweep).items():
-            chunks = self.chunks(name)
-            for region in chunks.regions():
-                chunks.write(region, values[region])
-        for region in self.regions():
-            self.done.write(region, False)
+    def write_metadata(
+        self, names: Sequence[str] | None = None, added: Mapping[str, Any] | None = None
+    ) -> None:
+        """Write those of the arrays and groups named, or of all, and then the root's.
 
-    def record_versions(self) -> None:
-        """Add this process's versions to the provenance, unless they are there already."""
-        versions = json.loads(self.attributes["versions"])
-        if layout.current_versions() not in versions:
-            # Zarr would rewrite the root's metadata, on which all depends, without syncing it.
-            root = json.loads((self.path / "zarr.json").read_bytes())
-            root["attributes"]["versions"] = json.dumps([*versions, layout.current_versions()])
-            write_text(self.path / "zarr.json", json.dumps(root))
+        Attributes that a user gave them stay, unless others are `added` under the same names.
+        """
+        for name, document in self.metadata().items():
+            if names is None or name in (*names, ""):
+                node = self.path / name
+                attributes = (added or {}).get(name) or read_attributes(node)
+                attributes = attributes | document["attributes"]
+                node.mkdir(parents=True, exist_ok=True)
+                write_text(node / METADATA, json.dumps(document | {"attributes": attributes}))
+        consolidate(self.path)

@@ -1,92 +1,131 @@
-"""What an edited sweep file may do to a store that already holds runs."""
+"""What an edited sweep file may do to stores that already hold runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gibbsga.errors import InputError
-from gibbsga.sweep.definition import Sweep
+from gibbsga.sweep.definition import GA, Frame, Grid, Mask, Sweep
 
-# Neither changes what a stored run means. Rounding follows from the rest.
-_FREE_KEYS = {"path", "ground_energy", "rounding"}
-_FILE_KEYS = {"file_size": "size", "checksum": "checksum", "unit": "unit", "offset": "offset"}
+Difference = tuple[str, Any, Any]  # a key, with its stored and its asked value
 
 
-def merge(stored: Sweep, asked: Sweep, source: str) -> Sweep:
-    """The sweep that the store must hold to serve both, or an InputError that says why not."""
-    for key, old, new in _meanings(stored, asked):
-        if old != new:
+def merge(stored: Mapping[str, Grid], asked: Sweep, source: str) -> dict[str, Grid]:
+    """The grid that each optimiser's store must hold to serve both, or an InputError.
+
+    An optimiser that is stored but no longer asked for keeps its runs. All grids come out with the
+    same models, disorders and seeds, so that they race on the same instances.
+    """
+    optimisers = {name: grid.optimiser for name, grid in stored.items()} | dict(asked.optimisers)
+    wanted = {name: asked.grid(name, optimiser) for name, optimiser in optimisers.items()}
+    for name, grid in stored.items():
+        if difference := conflict(grid, wanted[name]):
+            key, old, new = difference
             raise InputError(
                 f"{source}: {key} is {new!r}, but the stored runs have {old!r}; "
                 "restore it, or use another --out"
             )
-    added, dropped = _surplus(asked, stored), _surplus(stored, asked)
-    if added and dropped:
-        raise InputError(
-            f"{source}: adds {added} but drops {dropped}, which would leave holes in the grid; "
-            "keep the old values, or use another --out"
-        )
-    if added:
-        return asked
+    added = {
+        name: surplus(grid, stored[name]) if name in stored else f"the optimiser {name!r}"
+        for name, grid in wanted.items()
+    }
+    shared_drop = next(filter(None, (_frame_surplus(grid, asked) for grid in stored.values())), "")
+    for name in filter(added.get, wanted):
+        dropped = shared_drop or (surplus(stored[name], wanted[name]) if name in stored else "")
+        if dropped := dropped if name in asked.optimisers else f"the optimiser {name!r}":
+            raise InputError(
+                f"{source}: adds {added[name]} but drops {dropped}, which would leave holes in "
+                "the grid; keep the old values, or use another --out"
+            )
+    return {
+        name: grid if added[name] else _with_free_keys(stored[name], asked)
+        for name, grid in wanted.items()
+    }
+
+
+def _with_free_keys(stored: Grid, asked: Frame) -> Grid:
+    """The stored grid, under the asked values of those keys that change no run."""
     models = {
-        name: asked.models[name] if _regrounded(stored, asked, name) else model
+        name: model.regrounded(asked.models.get(name, model))
         for name, model in stored.models.items()
     }
-    return stored.model_copy(update={"models": models})
+    return replace(stored, models=models, race=asked.race)
 
 
-def same_runs(first: Sweep, second: Sweep) -> bool:
-    return first.axes == second.axes and all(old == new for _, old, new in _meanings(first, second))
+def conflict(stored: Grid, asked: Grid) -> Difference | None:
+    """The first key that would give a stored run another meaning."""
+    return next((each for each in _meanings(stored, asked) if each[1] != each[2]), None)
 
 
-def _regrounded(stored: Sweep, asked: Sweep, name: str) -> bool:
-    model = stored.models[name]
-    return asked.models.get(name, model).ground_energy != model.ground_energy
+def same_instances(first: Frame, second: Frame) -> bool:
+    """Whether a model's name and a disorder number mean the same instance and curve in both."""
+    return all(old == new for _, old, new in _instance_meanings(first, second))
 
 
-def _meanings(stored: Sweep, asked: Sweep) -> Iterator[tuple[str, Any, Any]]:
-    """Each key on which the meaning of a stored run depends, with its stored and asked value."""
-    for key in ("generations", "root_seed"):
-        yield key, getattr(stored, key), getattr(asked, key)
-    for key, value in stored.learning:
-        yield f"learning.{key}", value, getattr(asked.learning, key)
-    yield "the list of dimensions (keys of [ga] given as lists)", stored.swept, asked.swept
-    for key, value in stored.fixed.items():
-        yield f"ga.{key}", value, asked.fixed[key]
+def _meanings(stored: Grid, asked: Grid) -> Iterator[Difference]:
+    within = GA if stored.name == GA else f"optimisers.{stored.name}"
+    length = stored.optimiser.generations
+    yield f"{within}.generations", length, min(length, asked.optimiser.generations)
+    yield from _compared("learning", stored.learning.model_dump(), asked.learning.model_dump())
+    yield from _compared(within, stored.optimiser.meaning(), asked.optimiser.meaning())
+    yield from _instance_meanings(stored, asked)
+
+
+def _instance_meanings(stored: Frame, asked: Frame) -> Iterator[Difference]:
+    yield "root_seed", stored.root_seed, asked.root_seed
     for name in (name for name in stored.models if name in asked.models):
-        old, new = (sweep.models[name].model_dump(exclude=_FREE_KEYS) for sweep in (stored, asked))
-        # The kind decides the other keys, and a file's contents its energy scale.
-        for key in sorted(old, key=lambda key: (key != "kind", key == "energy_scale")):
-            label = f"path: the edited file's {_FILE_KEYS[key]}" if key in _FILE_KEYS else key
-            yield f"models.{name}.{label}", old[key], new[key]
+        common = min(stored.samples[name], asked.samples[name])
+        meanings = (frame.models[name].meaning(common) for frame in (stored, asked))
+        yield from _compared(f"models.{name}", *meanings)
 
 
-def _surplus(larger: Sweep, smaller: Sweep) -> str:
-    """The first value that only `larger` has, in words; empty if there is none."""
-    for key in ("disorders", "seeds"):
-        if getattr(larger, key) > getattr(smaller, key):
-            return f"{key} beyond {getattr(smaller, key)}"
-    for dimension in larger.dimensions[:-2]:
-        others = set(smaller.axes[dimension])
-        for value in larger.axes[dimension]:
-            if value not in others:
-                return f"{dimension} = {value!r}"
+def _compared(within: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Difference]:
+    for key in sorted({**old, **new}, key=lambda key: key != "kind"):  # it decides the others
+        yield f"{within}.{key}", old.get(key), new.get(key)
+
+
+def surplus(larger: Grid, smaller: Grid) -> str:
+    """The first thing that only `larger` has, in words; empty if there is none."""
+    if larger.optimiser.generations > smaller.optimiser.generations:
+        return f"generations beyond {smaller.optimiser.generations}"
+    for key, values in larger.optimiser.swept.items():
+        if extra := set(values).difference(smaller.optimiser.swept[key]):
+            return f"{key} = {min(extra)!r}"
+    return _frame_surplus(larger, smaller)
+
+
+def _frame_surplus(larger: Frame, smaller: Frame) -> str:
+    if larger.seeds > smaller.seeds:
+        return f"seeds beyond {smaller.seeds}"
+    for name, samples in larger.samples.items():
+        if name not in smaller.models:
+            return f"model = {name!r}"
+        if samples > smaller.samples[name]:
+            return f"disorders beyond {smaller.samples[name]} of {name!r}"
     return ""
 
 
-def positions(part: Sweep, whole: Sweep) -> list[NDArray[np.intp]]:
+def positions(part: Grid, whole: Grid) -> list[NDArray[np.intp]]:
     """Along each dimension, where the values of `part` stand in `whole`."""
     found = []
-    for dimension in part.dimensions[:-2]:
-        places = {value: place for place, value in enumerate(whole.axes[dimension])}
-        found.append(np.array([places[value] for value in part.axes[dimension]]))
-    return [*found, np.arange(part.disorders), np.arange(part.seeds)]
+    for dimension, values in part.axes.items():
+        if not isinstance(values, range):
+            places = {value: place for place, value in enumerate(whole.axes[dimension])}
+            values = [places[value] for value in values]
+        found.append(np.array(values))
+    return found
 
 
-def covered(part: Sweep, whole: Sweep) -> NDArray[np.bool_]:
-    """Which runs of `whole` belong to `part`."""
+def placed(runs: Mask, part: Grid, whole: Grid) -> Mask:
+    """A mask over the runs of `part`, as one over those of `whole`."""
     mask = np.zeros(whole.shape, bool)
-    mask[np.ix_(*positions(part, whole))] = True
+    mask[np.ix_(*positions(part, whole))] = runs
     return mask
+
+
+def covered(part: Grid, whole: Grid) -> Mask:
+    """Which runs of `whole` belong to `part`."""
+    return placed(part.on_instances(part.instances), part, whole)

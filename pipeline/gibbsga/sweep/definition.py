@@ -1,77 +1,23 @@
-"""A checked sweep: its models, its GA settings, and the grid of runs that they span."""
+"""A checked sweep, and the grid of runs that each of its optimisers spans."""
 
 import functools
-import json
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Annotated, Any, Literal, Self, TypeVar
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field
 
-from gibbsga.files.toml import AnyCase, Real, Table, Whole, problem
-from gibbsga.optimisers.ga.setting import Setting
-from gibbsga.schema import ALWAYS_SWEPT, SETTING_KEYS
+from gibbsga.files.toml import Real, Table
+from gibbsga.generations import recorded_generations
+from gibbsga.optimisers.keys import Optimiser, Setting, coordinate
 from gibbsga.sweep.models import Model
 
-MOST_RUNS = 10**8
-MOST_SETTINGS = 10**5
-MOST_INSTANCES = 10**6
-MOST_POPULATION_SPINS = 2**32  # keeps the sum of a population's integer energies in 64 bits
+GA = "ga"  # the name of the optimiser that the table [ga] defines
 
-Value = TypeVar("Value")
-
-
-def is_list(value: Any) -> bool:
-    """True also of the tuples, ranges and arrays that a Python caller may give."""
-    return isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-
-
-def _ascending(values: tuple[Any, ...]) -> tuple[Any, ...]:
-    if not values:
-        raise ValueError("is empty; give at least one value")
-    if len(set(values)) < len(values):
-        raise ValueError("repeats a value; give each once")
-    return tuple(sorted(values))
-
-
-Axis = Annotated[
-    tuple[Value, ...],
-    BeforeValidator(lambda value: list(value) if is_list(value) else [value]),
-    AfterValidator(_ascending),
-]
-Probability = Annotated[Real, Field(ge=0, le=1)]
-SelectionName = Literal["tournament", "tournament-with-replacement", "boltzmann"]
-
-
-class Ga(Table):
-    sigma: Axis[Annotated[Whole, Field(ge=1)]] | None = None
-    beta_s: Axis[Annotated[Real, Field(ge=0, le=1e50)]] | None = None
-    p_c: Axis[Probability]
-    p_m: Axis[Probability]
-    population: Axis[Annotated[Whole, Field(ge=2, le=2**16)]] = (100,)
-    elite: Axis[Annotated[Whole, Field(ge=0)]] = (0,)
-    crossover: Axis[Annotated[Literal["one-point", "two-point", "uniform"], AnyCase]] = (
-        "one-point",
-    )
-    selection: Axis[Annotated[SelectionName, AnyCase]] = ("tournament",)
-
-    @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        if "boltzmann" not in self.selection:
-            if self.beta_s:
-                raise problem('beta_s needs selection = "boltzmann"; add that, or use sigma')
-            if not self.sigma:
-                raise problem("sigma is missing; add it")
-        elif len(self.selection) > 1:
-            raise problem("selection mixes boltzmann with tournaments; use a sweep for each")
-        elif self.sigma or not self.beta_s:
-            raise problem('selection = "boltzmann" takes beta_s; give it in place of sigma')
-        size = self.population[0]
-        if self.sigma and self.sigma[-1] > size:
-            raise problem(f"sigma = {self.sigma[-1]} exceeds population = {size}; lower sigma")
-        if self.elite[-1] >= size:
-            raise problem(f"elite = {self.elite[-1]} fills population = {size}; lower elite")
-        return self
+Mask = NDArray[np.bool_]
 
 
 class Learning(Table):
@@ -79,92 +25,138 @@ class Learning(Table):
     rate: Real = Field(default=1.0, gt=0, le=1e12)
 
 
-class Outline(Table):
-    """A sweep file, before its models are read."""
-
-    generations: Whole = Field(ge=1, le=10**12)
-    disorders: Whole = Field(1, ge=1)
-    seeds: Whole = Field(1, ge=1)
-    root_seed: Whole = Field(0, ge=0)
-    ga: Ga
-    learning: Learning = Learning()
-    models: dict[str, Any]
+class Race(Table):
+    target: Real = Field(default=0.0, ge=0)
+    budget: Annotated[Real, Field(ge=1)] | None = None
 
 
-class Sweep(Outline):
-    models: dict[str, Model]
-    swept: tuple[str, ...]  # the keys of [ga] that are dimensions
+class RunKey(NamedTuple):
+    """A run's place in its grid. `setting` counts through `Grid.settings`."""
 
-    @model_validator(mode="after")
-    def _within_limits(self) -> Self:
-        counts = {
-            "runs": (math.prod(self.shape), MOST_RUNS, "seeds, disorders or values"),
-            "settings": (math.prod(self.shape[:-2]), MOST_SETTINGS, "models or values in [ga]"),
-            "instances": (len(self.models) * self.disorders, MOST_INSTANCES, "disorders"),
-        }
-        for name, (count, limit, keys) in counts.items():
-            if count > limit:
-                raise problem(f"{count:,} {name} exceed the limit of {limit:,}; use fewer {keys}")
-        for name, model in self.models.items():
-            if model.size.n * self.ga.population[-1] > MOST_POPULATION_SPINS:
-                raise problem(f"population × n of {name!r} exceeds 2^32; lower population or n")
-            if model.size.n < 3 and "two-point" in self.ga.crossover:
-                raise problem(f'crossover = "two-point" needs n ≥ 3; raise n of {name!r}')
-        return self
+    model: int
+    setting: int
+    disorder: int
+    seed: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    """What all optimisers of a sweep share."""
+
+    models: Mapping[str, Model]
+    disorders: int
+    seeds: int
+    root_seed: int
+    learning: Learning
+    race: Race
+
+    @functools.cached_property
+    def samples(self) -> dict[str, int]:
+        """Each model's number of instances."""
+        return {name: model.samples(self.disorders) for name, model in self.models.items()}
 
     @property
-    def dimensions(self) -> tuple[str, ...]:
-        return "model", *self.swept, "disorder", "seed"
+    def instances(self) -> Mask:
+        """Which cells of (model, disorder) hold an instance."""
+        samples = np.array(list(self.samples.values()))
+        return np.arange(samples.max()) < samples[:, None]
+
+    def grid(self, name: str, optimiser: Optimiser) -> "Grid":
+        shared = {field.name: getattr(self, field.name) for field in fields(Frame)}
+        return Grid(name=name, optimiser=optimiser, **shared)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sweep(Frame):
+    optimisers: Mapping[str, Optimiser]
+
+    @functools.cached_property
+    def grids(self) -> dict[str, "Grid"]:
+        return {name: self.grid(name, optimiser) for name, optimiser in self.optimisers.items()}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Grid(Frame):
+    """One optimiser's runs. Their dimensions are model, its swept keys, disorder and seed."""
+
+    name: str
+    optimiser: Optimiser
 
     @functools.cached_property
     def axes(self) -> dict[str, Sequence[Any]]:
-        """The values along each dimension of the grid of runs."""
+        """The values along each dimension."""
         return {
             "model": tuple(self.models),
-            **{key: getattr(self.ga, key) for key in self.swept},
-            "disorder": range(self.disorders),
+            **{coordinate(key): values for key, values in self.optimiser.swept.items()},
+            "disorder": range(max(self.samples.values())),
             "seed": range(self.seeds),
         }
 
     @property
     def shape(self) -> tuple[int, ...]:
-        settings = (len(getattr(self.ga, key)) for key in self.swept)
-        return len(self.models), *settings, self.disorders, self.seeds
+        return tuple(map(len, self.axes.values()))
+
+    @property
+    def key_shape(self) -> RunKey:
+        """The shape with all settings along one dimension."""
+        models, *settings, disorders, seeds = self.shape
+        return RunKey(models, math.prod(settings), disorders, seeds)
+
+    @property
+    def run_count(self) -> int:
+        return sum(self.samples.values()) * self.key_shape.setting * self.seeds
+
+    @property
+    def recorded(self) -> NDArray[np.int64]:
+        return recorded_generations(self.optimiser.generations)
 
     @functools.cached_property
-    def fixed(self) -> dict[str, Any]:
-        """The keys of [ga] that are not dimensions, with their values."""
-        unswept = (key for key in SETTING_KEYS if key not in (*ALWAYS_SWEPT, *self.swept))
-        return {key: getattr(self.ga, key)[0] for key in unswept}
+    def settings(self) -> list[Setting]:
+        return list(self.optimiser.settings())
 
     def model(self, index: int) -> Model:
         return self.models[self.axes["model"][index]]
 
-    def only(self, index: int) -> Self:
-        """The sweep of one of the models, which is all that a task needs."""
-        keys = {key: getattr(self, key) for key in type(self).model_fields}
-        return self.model_construct(
-            None, **keys | {"models": {self.axes["model"][index]: self.model(index)}}
-        )
+    def keys(self, places: NDArray[np.intp]) -> list[RunKey]:
+        """The names of the runs at `places`, which has shape (run, dimension)."""
+        flat = np.ravel_multi_index(tuple(places.T), self.shape)
+        columns = (column.tolist() for column in np.unravel_index(flat, self.key_shape))
+        return list(map(RunKey, *columns))
 
-    def setting(self, position: Iterable[int]) -> Setting:
-        """The setting at the given index along each swept dimension."""
-        chosen = {key: self.axes[key][at] for key, at in zip(self.swept, position, strict=True)}
-        return Setting(**self.fixed, **chosen)
+    def places(self, keys: Sequence[RunKey]) -> NDArray[np.intp]:
+        """The reverse of `keys`."""
+        flat = np.ravel_multi_index(tuple(np.transpose(keys)), self.key_shape)
+        return np.transpose(np.unravel_index(flat, self.shape))
 
-    def to_attributes(self) -> dict[str, str]:
-        """The sweep as attributes of a dataset, which follow it through any selection."""
-        files = {
-            name: model.contents for name, model in self.models.items() if model.kind == "file"
-        }
+    def per_setting(self, runs: Mask) -> NDArray[np.intp]:
+        """How many of `runs` there are for each model and setting."""
+        return runs.reshape(self.key_shape).sum(axis=(2, 3))
+
+    def on_instances(self, instances: Mask) -> Mask:
+        """The runs on the instances that are marked in (model, disorder)."""
+        by_key = np.broadcast_to(instances[:, None, :, None], self.key_shape)
+        return by_key.reshape(self.shape).copy()
+
+    def instances_of(self, runs: Mask) -> Mask:
+        """The reverse of `on_instances`: those on which any of `runs` is."""
+        return np.asarray(runs.reshape(self.key_shape).any(axis=(1, 3)))
+
+    def coordinates(self) -> dict[str, tuple[tuple[str, ...], NDArray[Any]]]:
+        """Each coordinate's dimensions and values."""
+        models = [model.coordinates for model in self.models.values()]
+        along_model = {key: [model[key] for model in models] for key in models[0]}
+        along_model["samples"] = list(self.samples.values())
+        axes = self.axes | {"generation": self.recorded}
+        scalars = {"optimiser": self.name, "optimiser_kind": self.optimiser.kind}
+        scalars |= {coordinate(key): value for key, value in self.optimiser.fixed.items()}
         return {
-            "sweep": self.model_dump_json(exclude_none=True),
-            "instance_files": json.dumps(files),
+            **{name: ((name,), np.array(values)) for name, values in axes.items()},
+            **{name: (("model",), np.array(values)) for name, values in along_model.items()},
+            **{name: ((), np.array(value)) for name, value in scalars.items()},
         }
 
-    @classmethod
-    def from_attributes(cls, attributes: Mapping[Any, Any]) -> Self:
-        table = json.loads(attributes["sweep"])
-        for name, contents in json.loads(attributes["instance_files"]).items():
-            table["models"][name]["contents"] = contents
-        return cls.model_validate(table)
+    def describe(self, run: RunKey) -> str:
+        setting = self.settings[run.setting]
+        swept = "".join(f"{key} = {setting[key]!r}, " for key in self.optimiser.swept)
+        model = self.axes["model"][run.model]
+        return f"{self.name} on {model}, {swept}disorder {run.disorder}, seed {run.seed}"

@@ -1,9 +1,9 @@
 """The models of a sweep, as the user defines them."""
 
-import base64
 import io
 import math
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -21,6 +21,8 @@ _ARRAYS = ("first", "second", "weights", "fields")
 
 
 class _Model(Table):
+    is_given: ClassVar[bool] = False  # by the user, and so needs `packed` to be built again
+
     gibbs: Annotated[Literal["instance", "limit"], AnyCase] = "instance"
     effort: Real = Field(1.0, gt=0, le=1e6)
 
@@ -38,9 +40,43 @@ class _Model(Table):
         names = "kind", "gibbs", "energy_scale"
         return {"n": self.size.n} | {name: getattr(self, name) for name in names}
 
-    def ground(self, best: float, exact: bool) -> dict[str, Any]:
+    @property
+    def packed(self) -> bytes:
+        """What a store must keep beside the keys to build the instances again."""
+        return b""
+
+    @property
+    def reading_bytes(self) -> float:
+        """The most memory that reading the model took."""
+        return 0
+
+    def samples(self, disorders: int) -> int:
+        """How many instances it has in a sweep that asks for so many."""
+        return disorders
+
+    def meaning(self, samples: int) -> dict[str, Any]:
+        """All that runs on the first `samples` instances depend on, under labels for messages."""
+        return self.model_dump()
+
+    def regrounded(self, asked: "Model") -> Self:
+        """This stored model, with those keys of `asked` that change no run."""
+        return self
+
+    def only(self, disorders: Sequence[int]) -> Self:
+        """The model with no more in it than a task on these instances needs."""
+        return self
+
+    def ground(self, disorder: int, best: float, exact: bool) -> dict[str, Any]:
         """What residuals are measured from, as variables, given the lowest energy found."""
         return {"ground_energy": best, "ground_given": False, "given_refuted": False}
+
+    def describe(self) -> str:
+        """What was read, in one line; empty if the sweep file says it all."""
+        return ""
+
+    def describe_best(self, best: Sequence[float]) -> str:
+        """The same for the lowest energy per spin found on each instance."""
+        return ""
 
 
 class GeneratedModel(_Model):
@@ -81,10 +117,6 @@ class GeneratedModel(_Model):
     def energy_scale(self) -> float:
         return math.hypot(self.j0, self.j)
 
-    @property
-    def ground_energy(self) -> None:
-        return None
-
     def instance(self, root_seed: int, disorder: int) -> "Instance":
         from gibbsga.models.generators import generate_instance  # SciPy is slow to import
 
@@ -113,13 +145,15 @@ class FileReference(_Model):
 class FileModel(FileReference):
     """A file's model with its contents, so that no worker or later command needs the file."""
 
+    is_given = True
+
     energy_scale: float
     file_size: Size
     checksum: int
     unit: float
     offset: float
     rounding: float
-    contents: str = Field(exclude=True, repr=False)  # the integer arrays, as base64 of an .npz
+    contents: bytes = Field(b"", exclude=True, repr=False)  # the integer arrays, as an .npz
 
     @classmethod
     def holding(cls, reference: FileReference, instance: "Instance") -> Self:
@@ -129,15 +163,36 @@ class FileModel(FileReference):
         return cls(
             **reference.model_dump() | {name: getattr(instance, name) for name in read},
             file_size=instance.size,
-            contents=base64.b64encode(packed.getvalue()).decode(),
+            contents=packed.getvalue(),
         )
 
     @property
     def size(self) -> Size:
         return self.file_size
 
-    def ground(self, best: float, exact: bool) -> dict[str, Any]:
-        found = super().ground(best, exact)
+    @property
+    def packed(self) -> bytes:
+        return self.contents
+
+    def samples(self, disorders: int) -> int:
+        return 1
+
+    def meaning(self, samples: int) -> dict[str, Any]:
+        keys = self.model_dump(include={"kind", "gibbs", "effort", "format"})
+        read = {
+            "size": tuple(self.size),
+            "checksum": self.checksum,
+            "unit": self.unit,
+            "offset": self.offset,
+        }
+        edited = {f"path: the edited file's {name}": value for name, value in read.items()}
+        return keys | edited | {"energy_scale": self.energy_scale}
+
+    def regrounded(self, asked: "Model") -> Self:
+        return self.model_copy(update=asked.model_dump(include={"ground_energy"}))
+
+    def ground(self, disorder: int, best: float, exact: bool) -> dict[str, Any]:
+        found = super().ground(disorder, best, exact)
         if self.ground_energy is None:
             return found
         given = self.ground_energy / self.size.n
@@ -151,7 +206,7 @@ class FileModel(FileReference):
     def instance(self, root_seed: int, disorder: int) -> "Instance":
         from gibbsga.models.instance import Instance
 
-        with np.load(io.BytesIO(base64.b64decode(self.contents))) as arrays:
+        with np.load(io.BytesIO(self.contents)) as arrays:
             first, second, weights, fields = (arrays[name] for name in _ARRAYS)
         return Instance(
             first, second, weights, fields, self.unit, self.offset, self.energy_scale, self.rounding
@@ -159,3 +214,10 @@ class FileModel(FileReference):
 
 
 Model = GeneratedModel | FileModel
+
+
+def stored_model(table: Mapping[str, Any], packed: bytes) -> Model:
+    """A model from its `model_dump` and its `packed`, as a store of any format holds them."""
+    if table["kind"] == "file":
+        return FileModel.model_validate({**table, "contents": packed})
+    return GeneratedModel.model_validate(table)

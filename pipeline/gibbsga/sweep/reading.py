@@ -1,22 +1,43 @@
 """From a sweep file, or the same as a dict, to a checked Sweep."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from pydantic import Field
 
 from gibbsga.errors import InputError
-from gibbsga.files.toml import check, read_toml
-from gibbsga.schema import ALWAYS_SWEPT, SETTING_KEYS
-from gibbsga.sweep.definition import Outline, Sweep, is_list
-from gibbsga.sweep.models import FileModel, FileReference, GeneratedModel, Model
+from gibbsga.files.toml import Table, Whole, check, kind_of, lowered, read_toml
+from gibbsga.optimisers.keys import Generations, Optimiser
+from gibbsga.optimisers.kinds import KINDS, optimiser_type
+from gibbsga.sweep.definition import GA, Learning, Race, Sweep
+from gibbsga.sweep.model_tables import models_under
+from gibbsga.sweep.models import Model
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
-_KINDS = ("chain", "sk", "lattice", "file")
-_LONGEST_NAME = 100
+MOST_RUNS = 10**8
+MOST_SETTINGS = 10**5
+MOST_INSTANCES = 10**6
+MOST_OPTIMISERS = 100
+
+_OPTIMISER_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_+-]{0,39}")  # it names a store, too
+
+
+class _Outline(Table):
+    """A sweep file, before its models and optimisers are read."""
+
+    generations: Generations | None = None
+    disorders: Whole = Field(1, ge=1)
+    seeds: Whole = Field(1, ge=1)
+    root_seed: Whole = Field(0, ge=0)
+    ga: dict[str, Any] | None = None
+    optimisers: dict[str, Any] = Field(default_factory=dict)
+    learning: Learning = Learning()
+    race: Race = Race()
+    models: dict[str, Any] = Field(default_factory=dict)
 
 
 def source_name(source: Source) -> str:
@@ -24,92 +45,85 @@ def source_name(source: Source) -> str:
 
 
 def read_sweep(source: Source) -> Sweep:
-    """Instance files are found beside the sweep file, or for a dict in the current folder."""
+    """Other files are found beside the sweep file, or for a dict in the current folder."""
     if isinstance(source, Mapping):
         return check_sweep(source, source_name(source))
     return check_sweep(read_toml(Path(source)), source_name(source), Path(source).parent)
 
 
 def check_sweep(table: Mapping[str, Any], source: str, folder: Path = Path()) -> Sweep:
-    outline = check(Outline, table, source)
+    outline = check(_Outline, table, source)
+    sweep = Sweep(
+        optimisers=dict(_optimisers(outline, source, folder)),
+        models=_models(outline, source, folder),
+        disorders=outline.disorders,
+        seeds=outline.seeds,
+        root_seed=outline.root_seed,
+        learning=outline.learning,
+        race=outline.race,
+    )
+    _check_limits(sweep, source)
+    return sweep
+
+
+def _models(outline: _Outline, source: str, folder: Path) -> dict[str, Model]:
     if not outline.models:
         raise InputError(f"{source}: models is empty; add a table such as [models.chain]")
     models: dict[str, Model] = {}
     for heading, written in outline.models.items():
-        for name, model in _models_under(heading, written, source, folder, outline.disorders):
+        for name, model in models_under(heading, written, source, folder):
             if name in models:
                 raise InputError(f"{source}: two models are named {name!r}; rename one, or its n")
             models[name] = model
-    ga = _lowered(_lowered(table)["ga"])
-    swept = [key for key in SETTING_KEYS if key in ga and (key in ALWAYS_SWEPT or is_list(ga[key]))]
-    return check(Sweep, dict(outline) | {"models": models, "swept": swept}, source)
+    return models
 
 
-def read_model(table: Mapping[str, Any], source: str) -> Model:
-    """One model, outside any sweep."""
-    return next(_models_under(table["kind"], table, source, Path(), disorders=1))[1]
-
-
-def _lowered(table: Mapping[str, Any]) -> dict[str, Any]:
-    return {str(key).lower(): value for key, value in table.items() if value is not None}
-
-
-def _models_under(
-    name: str, table: Any, source: str, folder: Path, disorders: int
-) -> Iterator[tuple[str, Model]]:
-    """The model under one heading, or one for each n in a list."""
-    if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
+def _optimisers(outline: _Outline, source: str, folder: Path) -> Iterator[tuple[str, Optimiser]]:
+    tables = [(name, f"optimisers.{name}", table) for name, table in outline.optimisers.items()]
+    if outline.ga is not None:
+        tables.insert(0, (GA, GA, {"kind": "ga"} | outline.ga))
+    if not 0 < len(tables) <= MOST_OPTIMISERS:
         raise InputError(
-            f"{source}: {name!r:.60} cannot name a model; "
-            f"use 1 to {_LONGEST_NAME} printable characters"
+            f"{source}: has {len(tables)} optimisers; give [ga], or 1 to {MOST_OPTIMISERS} "
+            "tables [optimisers.NAME]"
         )
-    within = f"models.{name}"
-    if not isinstance(table, Mapping):
-        raise InputError(f"{source}: {within} is not a table; give each model a [models.NAME]")
-    keys = _lowered(table)
-    kind = str(keys.get("kind")).strip().lower()
-    if kind not in _KINDS:
-        stated = f"= {keys['kind']!r} is not known" if "kind" in keys else "is missing"
-        raise InputError(f"{source}: {within}.kind {stated}; use one of {', '.join(_KINDS)}")
-
-    if kind == "file":
-        if disorders != 1:
+    names = [name.lower() for name, _, _ in tables]
+    for name, within, table in tables:
+        if not _OPTIMISER_NAME.fullmatch(name):
             raise InputError(
-                f"{source}: disorders = {disorders}, but the file of {within} is one instance; "
-                "set disorders = 1 and raise seeds"
+                f"{source}: {name!r:.60} cannot name an optimiser; use up to 40 letters, digits, "
+                "and _ + - after the first"
             )
-        path = os.fspath(keys["path"]) if isinstance(keys.get("path"), os.PathLike) else None
-        reference = check(FileReference, {**table, "path": path} if path else table, source, within)
-        yield name, _read_file(reference, folder, f"{source}: {within}")
-    elif is_list(keys.get("n")):
-        sizes = list(keys["n"])
-        if not sizes:
-            raise InputError(f"{source}: {within}.n = [] is empty; give at least one value")
-        others = {key: value for key, value in table.items() if str(key).lower() != "n"}
-        models = [check(GeneratedModel, others | {"n": n}, source, within) for n in sizes]
-        for model in sorted(models, key=lambda model: model.size.n):
-            yield f"{name}-n{model.n}", model
-    else:
-        yield name, check(GeneratedModel, table, source, within)
+        if names.count(name.lower()) > 1:
+            raise InputError(f"{source}: two optimisers are named {name.lower()!r}; rename one")
+        kind = kind_of(table, ["ga"] if name == GA else KINDS, source, within)
+        keys = {key: value for key, value in table.items() if str(key).lower() != "kind"}
+        if "generations" not in lowered(keys):
+            if outline.generations is None:
+                raise InputError(f"{source}: generations is missing; add it")
+            keys["generations"] = outline.generations
+        optimiser = optimiser_type(kind)
+        try:
+            checkable = optimiser.from_user(keys | {"kind": kind}, folder)
+        except InputError as error:
+            raise InputError(f"{source}: {within}.{error}") from None
+        yield name, check(optimiser, checkable, source, within)
 
 
-def _read_file(reference: FileReference, folder: Path, key: str) -> FileModel:
-    from gibbsga.files.problems import read_instance  # pandas is slow to import
-
-    path = folder / Path(reference.path).expanduser()
-    try:
-        instance = read_instance(path, reference.format, reference.energy_scale)
-    except InputError as error:
-        raise InputError(f"{key}.path: {error}") from None
-    bound = instance.total(
-        -sum(np.abs(part).sum(dtype=np.int64) for part in (instance.weights, instance.fields))
-    )
-    if (
-        reference.ground_energy is not None
-        and reference.ground_energy < bound - instance.rounding - 1e-9 * abs(bound)
+def _check_limits(sweep: Sweep, source: str) -> None:
+    instances = len(sweep.models) * max(sweep.samples.values())
+    settings = len(sweep.models) * sum(each.setting_count for each in sweep.optimisers.values())
+    runs = settings * max(sweep.samples.values()) * sweep.seeds
+    for name, count, limit, keys in (
+        ("runs", runs, MOST_RUNS, "seeds, disorders or values"),
+        ("settings", settings, MOST_SETTINGS, "models or values in lists"),
+        ("instances", instances, MOST_INSTANCES, "disorders"),
     ):
-        raise InputError(
-            f"{key}.ground_energy = {reference.ground_energy:g} is impossible, as every bond "
-            f"satisfied gives {bound:g}; give the total energy"
-        )
-    return FileModel.holding(reference, instance)
+        if count > limit:
+            raise InputError(
+                f"{source}: {count:,} {name} exceed the limit of {limit:,}; use fewer {keys}"
+            )
+    for model_name, model in sweep.models.items():
+        for name, optimiser in sweep.optimisers.items():
+            if objection := optimiser.objection(model.size):
+                raise InputError(f"{source}: {name} on {model_name!r}: {objection}")

@@ -1,95 +1,105 @@
 """Estimates of the CPU time, memory and disk that a sweep needs, and refusal of what cannot fit."""
 
-import math
 import shutil
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
-import psutil
 
 from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
-from gibbsga.generations import recorded_generations
-from gibbsga.optimisers.ga.costs import generation_cycles
-from gibbsga.optimisers.ga.setting import Setting
-from gibbsga.schema import RUN_VARIABLES
-from gibbsga.sweep.definition import Sweep
+from gibbsga.schema import CURVE_NODES, CURVE_VARIABLES, RUN_VARIABLES
+from gibbsga.sweep.definition import Grid
 from gibbsga.sweep.models import Model
 from gibbsga.thermometer import costs
 
+INTERPRETED_SECONDS = 1e-4  # of Python around each run of a compiled optimiser
+
 _CYCLES_PER_SECOND = 3.5e9
-_RUN_OVERHEAD = 1e-4  # seconds of Python
+_LEARNER_CYCLES = 60  # a generation
 _DRIVER_BASE = 400e6  # bytes: the libraries and the chunks in hand
-_CURVE_BYTES = 24_600
+_CURVE_BYTES = 2 * 8 * CURVE_NODES * len(CURVE_VARIABLES)  # with its backup
 
 
-def run_seconds(sweep: Sweep, annealing: bool = False) -> Floats:
-    """The CPU time of one run, for each model and setting."""
-
-    def cycles(model: Model, setting: Setting) -> float:
-        if annealing:
-            return setting.population * (30 + 2 * model.size.words * model.size.is_dense)
-        return generation_cycles(model.size, setting)
-
-    settings = [sweep.setting(position) for position in np.ndindex(sweep.shape[1:-2])]
-    table = [[cycles(model, setting) for setting in settings] for model in sweep.models.values()]
-    seconds = np.reshape(table, sweep.shape[:-2]) * sweep.generations / _CYCLES_PER_SECOND
-    return seconds + _RUN_OVERHEAD
+def run_seconds(grid: Grid) -> Floats:
+    """The CPU time of one run, of shape (model, setting)."""
+    optimiser, sizes = grid.optimiser, [model.size for model in grid.models.values()]
+    cycles = {
+        size: [optimiser.cycles(size, setting) for setting in grid.settings] for size in set(sizes)
+    }
+    per_generation = np.array([cycles[size] for size in sizes]) + _LEARNER_CYCLES
+    reading = len(grid.recorded) * 5e-6
+    return (
+        per_generation * optimiser.generations / _CYCLES_PER_SECOND + reading + INTERPRETED_SECONDS
+    )
 
 
 def setup_seconds(model: Model) -> float:
     """The CPU time of building one instance, and a chain's curve."""
-    return 2e-4 + model.size.edges * (4e-6 if model.size.is_chain else 2e-7)
+    exact_curve = model.size.is_chain and model.gibbs == "instance"
+    return 5e-4 + model.size.edges * (4e-6 if exact_curve else 1e-7)
 
 
 def survey_seconds(model: Model) -> float:
-    return costs.survey_seconds(model.size, model.stores_curve, model.effort)
+    return 5e-4 + costs.survey_seconds(model.size, model.stores_curve, model.effort)
 
 
-def task_bytes(sweep: Sweep) -> float:
+def report_seconds(grids: Collection[Grid]) -> float:
+    """The CPU time of starting up, and of the tables and the report."""
+    rows = sum(grid.key_shape.model * grid.key_shape.setting for grid in grids)
+    values = sum(grid.run_count * len(grid.recorded) for grid in grids)
+    return 3 + 0.5 * len(grids) + 5e-3 * rows + 5e-7 * values
+
+
+def task_bytes(grids: Collection[Grid]) -> float:
     """The most memory that one core uses."""
 
-    def need(model: Model) -> float:
+    def need(grid: Grid, model: Model) -> float:
         size = model.size
         instance = 100 * size.edges + 8 * size.n**2 * size.is_dense
-        population = sweep.ga.population[-1] * (16 * size.words + 200) + 100 * size.n
-        return instance + max(population, costs.survey_bytes(size))
+        return instance + max(grid.optimiser.memory(size) + 100 * size.n, costs.survey_bytes(size))
 
-    return 50e6 + max(map(need, sweep.models.values()))
-
-
-def driver_bytes(sweep: Sweep) -> float:
-    spins = sweep.disorders * sum(model.size.n + 500 for model in sweep.models.values())
-    return _DRIVER_BASE + 5 * math.prod(sweep.shape) + 2 * spins + _summary_bytes(sweep)
+    return 50e6 + max(need(grid, model) for grid in grids for model in grid.models.values())
 
 
-def disk_bytes(sweep: Sweep) -> float:
-    """The results folder before compression, which saves little."""
-    values = math.prod(sweep.shape) * len(recorded_generations(sweep.generations))
-    curves = sweep.disorders * sum(model.stores_curve for model in sweep.models.values())
-    return 8 * values * len(RUN_VARIABLES) + _CURVE_BYTES * curves + _summary_bytes(sweep) + 5e6
+def driver_bytes(grids: Collection[Grid]) -> float:
+    reading = max(model.reading_bytes for grid in grids for model in grid.models.values())
+    held = sum(5 * grid.run_count + _summary_bytes(grid) for grid in grids)
+    return _DRIVER_BASE + max(reading, held)
 
 
-def _summary_bytes(sweep: Sweep) -> float:
-    return 160 * math.prod(sweep.shape[:-2]) * len(recorded_generations(sweep.generations))
+def disk_bytes(grids: Collection[Grid]) -> float:
+    """The results folder. Compression saves about a third."""
+
+    def store(grid: Grid) -> float:
+        runs = 5.5 * grid.run_count * len(grid.recorded) * len(RUN_VARIABLES)
+        return runs + sum(
+            grid.samples[name] * (_CURVE_BYTES * model.stores_curve + model.size.n / 2 + 100)
+            + 2 * len(model.packed)
+            for name, model in grid.models.items()
+        )
+
+    return 2e6 + sum(1e6 + store(grid) + _summary_bytes(grid) for grid in grids)
 
 
-def check_room(sweep: Sweep, local_cores: int, folder: Path | None, source: str) -> None:
-    """Refuse a sweep that cannot fit. Without a folder, its runs must fit memory too."""
-    if folder and not folder.exists():
-        check_disk(disk_bytes(sweep), folder, source)
-    need = (
-        driver_bytes(sweep) + local_cores * task_bytes(sweep) + (0 if folder else disk_bytes(sweep))
-    )
-    have = psutil.virtual_memory().total
+def _summary_bytes(grid: Grid) -> float:
+    return 200 * grid.key_shape.model * grid.key_shape.setting * len(grid.recorded)
+
+
+def check_memory(
+    grids: Collection[Grid], cores: int, have: float, loaded: bool, source: str
+) -> None:
+    """Refuse a sweep that cannot fit, with `cores` at work here and perhaps all runs `loaded`."""
+    need = driver_bytes(grids) + cores * task_bytes(grids) + 1.5 * disk_bytes(grids) * loaded
     if need > have:
         raise InputError(
-            f"{source}: needs about {in_bytes(need)} of memory, and this machine has "
+            f"{source}: needs about {in_bytes(need)} of memory, and this process may use "
             f"{in_bytes(have)}; lower n, population or disorders, or use fewer --workers"
         )
 
 
-def check_disk(need: float, folder: Path, source: str) -> None:
+def check_disk(grids: Collection[Grid], folder: Path, source: str) -> None:
+    need = disk_bytes(grids)
     existing = next(
         path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
     )

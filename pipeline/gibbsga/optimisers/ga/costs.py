@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from gibbsga.models.sizes import Size
-from gibbsga.optimisers.ga.setting import Setting
+from gibbsga.optimisers.ga.parameters import Parameters
 
 
 class _Costs(NamedTuple):
@@ -26,21 +26,25 @@ def _energy_costs(size: Size, population: int) -> _Costs:
     return _Costs(6 + 3 * degree, 15 + 5 * degree, -(-population // 64) * per_block)
 
 
-def most_moved(size: Size, setting: Setting) -> int:
+def most_moved(size: Size, parameters: Parameters) -> int:
     """If crossover moves more spins than this, evaluating afresh beats updating energies."""
-    costs = _energy_costs(size, setting.population)
+    costs = _energy_costs(size, parameters.population)
     return int(
-        (costs.evaluate - costs.flip * setting.population * size.n * setting.p_m) // costs.swap
+        (costs.evaluate - costs.flip * parameters.population * size.n * parameters.p_m)
+        // costs.swap
     )
 
 
-def generation_cycles(size: Size, setting: Setting) -> float:
-    members, costs = setting.population, _energy_costs(size, setting.population)
-    flips, pairs = members * size.n * setting.p_m, members * setting.p_c / 2
+def generation_cycles(size: Size, parameters: Parameters) -> float:
+    members, costs = parameters.population, _energy_costs(size, parameters.population)
+    flips, pairs = members * size.n * parameters.p_m, members * parameters.p_c / 2
     # Two members differ by the mutations since their common ancestor, which selection makes recent.
-    ancestry = 2 * members / max(setting.sigma, 1) ** 2
-    moved = pairs * size.n * min(setting.p_m * ancestry, 0.5) / 4
+    ancestry = 2 * members / max(parameters.sigma, 1) ** 2
+    moved = pairs * size.n * min(parameters.p_m * ancestry, 0.5) / 4
     energies = min(flips * costs.flip + moved * costs.swap, costs.evaluate)
-    selection = members * ((15 if 0 < setting.sigma <= 4 else 80) + size.words / 6)
+    if parameters.local_search:  # a mutation is made and undone, and members differ besides
+        changes = 2 * flips + moved + members * size.n / 50
+        energies = changes * (30 + costs.flip) + 50 * members * size.words
+    selection = members * ((15 if 0 < parameters.sigma <= 4 else 80) + size.words / 6)
     operators = pairs * (150 + 3 * size.words) + min(4 * flips, 20 * members * size.words)
     return 200 + selection + operators + energies

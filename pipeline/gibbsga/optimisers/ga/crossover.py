@@ -8,7 +8,7 @@ from gibbsga.compiled.random import Indices, draw_index, draw_indices, draw_word
 from gibbsga.models.energy.updates import swap_changes
 from gibbsga.models.genomes import Words, blank_genomes, words_for
 from gibbsga.optimisers.ga.distributions import Distribution, binomial, draw_from
-from gibbsga.optimisers.ga.setting import Setting
+from gibbsga.optimisers.ga.parameters import Parameters
 
 _KINDS = ("one-point", "two-point", "uniform")
 _ONE_POINT, _TWO_POINT, _UNIFORM = range(3)
@@ -21,12 +21,12 @@ class Crossover(NamedTuple):
     coins: Words  # scratch for uniform crossover, and all ones for the others
 
 
-def plan_crossover(setting: Setting, n: int) -> Crossover:
+def plan_crossover(parameters: Parameters, n: int) -> Crossover:
     moved, coins = blank_genomes(1, n)[0], blank_genomes(1, n)[0]
     coins[:] = -1
     return Crossover(
-        _KINDS.index(setting.crossover),
-        binomial((setting.population - setting.elite) // 2, setting.p_c),
+        _KINDS.index(parameters.crossover),
+        binomial((parameters.population - parameters.elite) // 2, parameters.p_c),
         moved,
         coins,
     )

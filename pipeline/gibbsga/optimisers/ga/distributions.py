@@ -1,16 +1,14 @@
-"""Discrete distributions as cumulative tables, built once for each setting."""
+"""Discrete distributions as cumulative tables."""
 
 import functools
 import math
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from gibbsga.aliases import Floats
 from gibbsga.compiled.bits import choose
-from gibbsga.compiled.jit import inline
+from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.random import draw_uniform
 
 
@@ -21,32 +19,54 @@ class Distribution(NamedTuple):
     cumulative: Floats
 
 
-@functools.lru_cache(maxsize=256)
-def poisson(mean: float) -> Distribution:
-    return _around_mode(int(mean), mean, math.inf, lambda k: mean / k)
+def room_for(variance: float) -> Floats:
+    """Scratch that holds the table of any distribution below with at most this variance."""
+    return np.empty(2 * _reach(variance) + 1)
+
+
+@inline
+def _reach(variance: float) -> int:
+    """How far from the mode the tails are under 2⁻⁶⁴."""
+    return int(10 * math.sqrt(variance)) + 30
+
+
+@inline
+def poisson(mean: float, room: Floats) -> Distribution:
+    mode, reach = int(mean), _reach(mean)
+    return _around_mode(max(mode - reach, 0), mode, mode + reach, (1, 0, mean, 1.0), room)
 
 
 @functools.lru_cache(maxsize=256)
 def binomial(trials: int, p: float) -> Distribution:
     if p == 1:
         return Distribution(trials, np.ones(1))
-    mode = min(int((trials + 1) * p), trials)
-    return _around_mode(mode, trials * p, trials, lambda k: (trials - k + 1) * p / (k * (1 - p)))
+    mode, reach = min(int((trials + 1) * p), trials), _reach(trials * p)
+    ends = max(mode - reach, 0), mode, min(mode + reach, trials)
+    return _around_mode(*ends, (trials + 1, 1, p, 1 - p), room_for(trials * p))
 
 
+@routine
 def _around_mode(
-    mode: int, variance: float, highest: float, ratio: Callable[[NDArray[np.int64]], Floats]
+    lowest: int, mode: int, highest: int, ratio: tuple[int, int, float, float], room: Floats
 ) -> Distribution:
-    """Tabulate from `ratio(k)` = P(k)/P(k−1), out to where the tails are under 2⁻⁶⁴.
+    """Tabulate from P(k)/P(k−1) = (a − bk) p / (kq), with `ratio` = (a, b, p, q).
 
     Products and quotients round alike on every CPU, which exp and lgamma do not promise.
     """
-    reach = int(10 * math.sqrt(variance)) + 30
-    lowest = max(mode - reach, 0)
-    below = np.cumprod(1 / ratio(np.arange(mode, lowest, -1)))
-    above = np.cumprod(ratio(np.arange(mode + 1, int(min(mode + reach, highest)) + 1)))
-    cumulative = np.cumsum(np.concatenate([below[::-1], [1.0], above]))
-    return _trimmed(lowest, cumulative / cumulative[-1])
+    a, b, p, q = ratio
+    table = room[: highest - lowest + 1]
+    table[mode - lowest] = 1.0
+    for k in range(mode, lowest, -1):
+        table[k - 1 - lowest] = table[k - lowest] * (1 / ((a - b * k) * p / (k * q)))
+    for k in range(mode + 1, highest + 1):
+        table[k - lowest] = table[k - 1 - lowest] * ((a - b * k) * p / (k * q))
+    total = 0.0
+    for at in range(len(table)):
+        total += table[at]
+        table[at] = total
+    for at in range(len(table)):
+        table[at] /= total
+    return _trimmed(lowest, table)
 
 
 @functools.lru_cache(maxsize=256)
@@ -60,8 +80,12 @@ def winning_rank(population: int, sigma: int, distinct: bool) -> Distribution:
     return _trimmed(0, 1 - escapes)
 
 
+@inline
 def _trimmed(lowest: int, cumulative: Floats) -> Distribution:
-    return Distribution(lowest, cumulative[: int(np.searchsorted(cumulative, 1.0)) + 1])
+    length = len(cumulative)
+    while length > 1 and cumulative[length - 2] >= 1:
+        length -= 1
+    return Distribution(lowest, cumulative[:length])
 
 
 @inline

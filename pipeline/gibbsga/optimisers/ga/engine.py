@@ -1,114 +1,115 @@
-"""A GA ready to run: one instance, one setting, and the memory that its runs share."""
+"""The GA's generations."""
 
-import functools
-from collections.abc import Iterator
-from typing import Any
-from weakref import WeakKeyDictionary
+from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from gibbsga.aliases import Checkpoint, Floats
-from gibbsga.compiled.memory import aligned_zeros
-from gibbsga.models.energy import chain, dense, sparse
-from gibbsga.models.genomes import blank_genomes, unpack
+from gibbsga.aliases import Floats
+from gibbsga.compiled.jit import kernel
+from gibbsga.compiled.random import Indices
+from gibbsga.models.energy.descent import descend_all
+from gibbsga.models.energy.fields import Walkers, aligned_walkers
+from gibbsga.models.energy.routes import energy_model
+from gibbsga.models.energy.updates import evaluate, prepare
+from gibbsga.models.genomes import Words, blank_genomes, randomise
 from gibbsga.models.instance import Instance
+from gibbsga.optimisers.engine import Engine
 from gibbsga.optimisers.ga.costs import generation_cycles, most_moved
-from gibbsga.optimisers.ga.crossover import plan_crossover
-from gibbsga.optimisers.ga.loop import STATISTICS, Operators, Population, Progress, Records, evolve
-from gibbsga.optimisers.ga.mutation import plan_mutation
-from gibbsga.optimisers.ga.selection import plan_selection
-from gibbsga.optimisers.ga.setting import Setting
+from gibbsga.optimisers.ga.crossover import Crossover, cross, plan_crossover
+from gibbsga.optimisers.ga.mutation import Scratch, mutate, mutation_scratch, plan_mutation
+from gibbsga.optimisers.ga.parameters import Parameters
+from gibbsga.optimisers.ga.selection import Selection, plan_selection, select
+from gibbsga.optimisers.records import Records, observe
 
-# A block is about a twentieth of a second's work, so that Ctrl-C is answered.
-_CYCLES_PER_BLOCK = 2e8
-_LONGEST_BLOCK = 2**14
+_PREPARE_EVERY = 16  # generations
 
 
-_models: WeakKeyDictionary[Instance, Any] = WeakKeyDictionary()
+class _Population(NamedTuple):
+    genomes: Words
+    energies: Words
+    parents: Indices  # scratch: the row of each child, in the order drawn
 
 
-def _model_of(instance: Instance) -> Any:
-    """The instance in the form that its energy updates need, with scratch of its own."""
-    if instance not in _models:
-        route = chain if instance.size.is_chain else dense if instance.size.is_dense else sparse
-        _models[instance] = route.build(instance)
-    model = _models[instance]
-    return model._replace(
-        scratch=type(model.scratch)(
-            *(aligned_zeros(array.shape, array.dtype) for array in model.scratch)
-        )
-    )
+class _Operators(NamedTuple):
+    selection: Selection
+    beta_s_exponent: float
+    crossover: Crossover
+    p_m: float
+    p_m_exponent: float
+    mutation: Scratch
+    most_moved: int  # if crossover moves more spins than this, evaluating afresh is quicker
 
 
-class Engine:
-    """Runs one after another; not for two threads at once. Energies are integer energies."""
-
+class GaEngine(Engine):
     def __init__(
         self,
         instance: Instance,
-        setting: Setting,
-        recorded: NDArray[np.int64],
+        parameters: Parameters,
+        recorded: Words,
         keep_populations: bool = False,
     ) -> None:
-        n, size = instance.n, setting.population
-        genomes = blank_genomes(size, n)
-        self._seed = functools.partial(setting.seed, "run", instance.checksum)
-        self._model = _model_of(instance)
-        self._operators = Operators(
-            plan_selection(setting, instance.unit / instance.energy_scale),
-            plan_crossover(setting, n),
-            plan_mutation(setting, n),
-            most_moved(instance.size, setting),
+        n, size, children = (
+            instance.n,
+            parameters.population,
+            parameters.population - parameters.elite,
         )
-        self._population = Population(
-            genomes,
-            np.zeros(size, np.int64),
-            np.zeros(size - setting.elite, np.uint32),
-            np.zeros(genomes.shape[1], np.int64),
+        cycles = generation_cycles(instance.size, parameters)
+        super().__init__(instance, size, cycles, recorded, keep_populations)
+        operators = _Operators(
+            plan_selection(parameters, instance.unit / instance.energy_scale),
+            parameters.beta_s_exponent,
+            plan_crossover(parameters, n),
+            parameters.p_m,
+            parameters.p_m_exponent,
+            mutation_scratch(children, n),
+            most_moved(instance.size, parameters),
         )
-        self._records = Records(
-            recorded,
-            np.zeros((len(recorded), len(STATISTICS))),
-            np.zeros((len(recorded) * keep_populations, *genomes.shape), np.int64),
-            np.zeros((len(recorded) * keep_populations, size), np.int64),
+        population = _Population(
+            blank_genomes(size, n), np.zeros(size, np.int64), np.zeros(children, np.uint32)
         )
-        block = int(_CYCLES_PER_BLOCK / generation_cycles(instance.size, setting)) + 1
-        self._means = np.empty(min(block, _LONGEST_BLOCK))
-        self.best_energy = 0
+        searcher = aligned_walkers(instance) if parameters.local_search else None
+        self._arguments = energy_model(instance), operators, searcher, population, self.records
 
-    def run(
-        self,
-        root_seed: int,
-        disorder: int,
-        seed: int,
-        checkpoint: Checkpoint = lambda: None,
-    ) -> Iterator[Floats]:
-        """Yield every generation's mean energy, from generation 0, in blocks that are reused."""
-        progress = Progress(self._seed(root_seed, disorder, seed))
-        end = int(self._records.generations[-1]) + 1
-        while progress.generation < end:
-            checkpoint()
-            means = self._means[: end - progress.generation]
-            arguments = self._model, self._operators, self._population, self._records
-            progress = Progress(*evolve(*arguments, progress, means))
-            self.best_energy = progress.best_energy
-            yield means
+    def advance(self, first: int, means: Floats, state: int) -> int:
+        return _evolve(*self._arguments, first, means, state)
 
-    @property
-    def statistics(self) -> Floats:
-        """The last run's STATISTICS at each recorded generation."""
-        return self._records.statistics
 
-    @property
-    def kept_energies(self) -> NDArray[np.int64]:
-        """The energies of `populations`, of shape (generation, member)."""
-        return self._records.energies
-
-    def best_spins(self) -> NDArray[np.int8]:
-        """The lowest configuration of the last run, whose energy is `best_energy`."""
-        return unpack(self._population.best, self._model.n)
-
-    def populations(self) -> NDArray[np.int8]:
-        """The last run's kept populations, of shape (generation, member, spin)."""
-        return unpack(self._records.genomes, self._model.n)
+@kernel
+def _evolve(
+    model: Any,
+    operators: _Operators,
+    searcher: Walkers | None,  # Numba compiles the local search only for those who ask for it
+    population: _Population,
+    records: Records,
+    first: int,
+    means: Floats,
+    state: int,
+) -> int:
+    genomes, energies, parents = population
+    elite, children = operators.selection.elite, len(parents)
+    mutation = plan_mutation(operators.p_m, children, model.n, operators.mutation)
+    pressure, moved = 1.0, 0
+    for generation in range(first, first + len(means)):
+        if generation == 0:
+            state = randomise(genomes, model.n, state)
+            evaluations, tracking = len(genomes), False
+        else:
+            if operators.p_m_exponent:
+                p_m = min(operators.p_m * float(generation) ** operators.p_m_exponent, 1.0)
+                mutation = plan_mutation(p_m, children, model.n, operators.mutation)
+            if operators.beta_s_exponent:
+                pressure = float(generation) ** operators.beta_s_exponent
+            evaluations, tracking = children, searcher is None and moved <= operators.most_moved
+            if tracking and generation % _PREPARE_EVERY == 0:
+                prepare(model, genomes)
+            state = select(operators.selection, pressure, genomes, energies, parents, state)
+            state, moved = cross(
+                operators.crossover, model, genomes, energies, parents, tracking, state
+            )
+            state = mutate(mutation, model, genomes, energies, elite, tracking, state)
+        if searcher is not None and generation > 0:
+            evaluations += descend_all(searcher, genomes[elite:], energies[elite:])
+        elif not tracking:
+            evaluate(model, genomes, energies)
+        means[generation - first] = observe(records, genomes, energies, evaluations)
+    return state

@@ -14,39 +14,50 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gibbsga.aliases import Floats
 from gibbsga.compiled.bits import WORD, lowest_one
 from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import Indices, draw_indices, draw_many_indices, draw_word
 from gibbsga.models.energy.updates import flip_change
 from gibbsga.models.genomes import Words, bits_up_to, toggle, words_for
-from gibbsga.optimisers.ga.distributions import Distribution, draw_from, poisson
-from gibbsga.optimisers.ga.setting import Setting
+from gibbsga.optimisers.ga.distributions import Distribution, draw_from, poisson, room_for
 
 _MOST_FOR_HITS = 1 / 32
 _DIGITS = 8
 _HITS_AT_ONCE = 512
 
 
+class Scratch(NamedTuple):
+    table: Floats
+    masks: Words  # the rows' words, end to end
+    places: Indices  # the rows and sites of some hits
+
+
 class Mutation(NamedTuple):
     hits: Distribution
-    digits: int  # ⌊p_m · 2⁸⌋ when flipping by masks, else 0
+    by_masks: bool
+    digits: int  # ⌊p_m · 2⁸⌋ when flipping by masks
     inverted: bool  # whether masks mark the spins that stay, which serves p_m over a half
-    masks: Words  # scratch: the rows' words, end to end; empty when flipping by hits
-    places: Indices  # scratch: the rows and sites of some hits
+    scratch: Scratch
 
 
-def plan_mutation(setting: Setting, n: int) -> Mutation:
-    rows, p = setting.population - setting.elite, setting.p_m
+def mutation_scratch(rows: int, n: int) -> Scratch:
+    most_hits = -rows * n * math.log1p(-2 * _MOST_FOR_HITS) / 2
     places = aligned_zeros((2, _HITS_AT_ONCE), np.uint32)
+    return Scratch(room_for(most_hits), np.zeros(rows * words_for(n), np.int64), places)
+
+
+@routine
+def plan_mutation(p: float, rows: int, n: int, scratch: Scratch) -> Mutation:
     if p <= _MOST_FOR_HITS:
         hits = -rows * n * math.log1p(-2 * p) / 2
-        return Mutation(poisson(hits), 0, False, np.zeros(0, np.int64), places)
+        return Mutation(poisson(hits, scratch.table), False, 0, False, scratch)
     marked = min(p, 1 - p)
     digits = int(marked * 2**_DIGITS)
     # A bit stays clear if its digits leave it so and no hit falls on it.
     hits = rows * n * (math.log1p(-digits / 2**_DIGITS) - math.log1p(-marked))
-    return Mutation(poisson(hits), digits, p > 0.5, np.zeros(rows * words_for(n), np.int64), places)
+    return Mutation(poisson(hits, scratch.table), True, digits, p > 0.5, scratch)
 
 
 @inline
@@ -62,19 +73,20 @@ def mutate(
     """Mutate every row after the elite, updating energies if `tracking`."""
     state, hits = draw_from(plan.hits, state)
     genomes, energies = genomes[elite:], energies[elite:]
-    if len(plan.masks) == 0:
+    _, all_masks, places = plan.scratch
+    if not plan.by_masks:
         while hits > 0:
             # Places drawn ahead let the CPU overlap many flips.
-            count, rows, sites = min(hits, _HITS_AT_ONCE), plan.places[0], plan.places[1]
+            count, rows, sites = min(hits, _HITS_AT_ONCE), places[0], places[1]
             state = draw_many_indices(state, count, rows, len(genomes), sites, model.n)
             _flip(model, genomes, energies, rows[:count], sites, tracking)
             hits -= count
         return state
 
-    state = _draw_masks(plan.masks, plan.digits, plan.inverted, hits, model.n, state)
+    state = _draw_masks(all_masks, plan.digits, plan.inverted, hits, model.n, state)
     words = words_for(model.n)
     for row in range(len(genomes)):
-        genome, masks = genomes[row], plan.masks[row * words :]
+        genome, masks = genomes[row], all_masks[row * words :]
         masks[words - 1] &= bits_up_to(model.n)
         if tracking:
             for word in range(words):

@@ -21,7 +21,7 @@ from gibbsga.compiled.random import (
 )
 from gibbsga.models.genomes import Words, copy_row
 from gibbsga.optimisers.ga.distributions import Distribution, count_at_most, draw_from, winning_rank
-from gibbsga.optimisers.ga.setting import Setting
+from gibbsga.optimisers.ga.parameters import Parameters
 
 _BY_ENTRANTS, _BY_RANK, _BY_WEIGHT = range(3)
 # Beyond this many entrants, sorting once is quicker than drawing each of them.
@@ -40,10 +40,10 @@ class Selection(NamedTuple):
     lists: Indices
 
 
-def plan_selection(setting: Setting, unit_over_scale: float) -> Selection:
-    size, sigma = setting.population, setting.sigma
-    distinct = setting.selection == "tournament"
-    if setting.selection == "boltzmann":
+def plan_selection(parameters: Parameters, unit_over_scale: float) -> Selection:
+    size, sigma = parameters.population, parameters.sigma
+    distinct = parameters.selection == "tournament"
+    if parameters.selection == "boltzmann":
         method = _BY_WEIGHT
     elif sigma <= _MOST_ENTRANTS:
         method = _BY_ENTRANTS
@@ -53,8 +53,8 @@ def plan_selection(setting: Setting, unit_over_scale: float) -> Selection:
         method,
         sigma,
         distinct,
-        setting.beta_s * unit_over_scale,
-        setting.elite,
+        parameters.beta_s * unit_over_scale,
+        parameters.elite,
         winning_rank(size, sigma, distinct),
         np.zeros(size),
         aligned_zeros((_MOST_ENTRANTS, max(whole_vectors(size + 1), _RADIX)), np.uint32),
@@ -62,19 +62,26 @@ def plan_selection(setting: Setting, unit_over_scale: float) -> Selection:
 
 
 @inline
-def select(plan: Selection, genomes: Words, energies: Words, parents: Indices, state: int) -> int:
-    """Replace the population by its elite, in the first rows, and the rows listed in `parents`."""
+def select(
+    plan: Selection, pressure: float, genomes: Words, energies: Words, parents: Indices, state: int
+) -> int:
+    """Replace the population by its elite, in the first rows, and the rows listed in `parents`.
+
+    `pressure` multiplies β_s.
+    """
     if plan.elite:
         state = _gather_elite(genomes, energies, plan.elite, plan.lists, state)
-    state = draw_parents(plan, energies, parents, state)
+    state = _draw_parents(plan, pressure, energies, parents, state)
     _give_each_a_row(genomes, energies, parents, plan.lists)
     return state
 
 
 @inline
-def draw_parents(plan: Selection, energies: Words, parents: Indices, state: int) -> int:
+def _draw_parents(
+    plan: Selection, pressure: float, energies: Words, parents: Indices, state: int
+) -> int:
     if plan.method == _BY_WEIGHT:
-        return _draw_by_weight(energies, plan.sharpness, plan.weights, parents, state)
+        return _draw_by_weight(energies, plan.sharpness * pressure, plan.weights, parents, state)
     if plan.method == _BY_RANK:
         return _draw_by_rank(energies, plan.ranks, plan.lists, parents, state)
     return _draw_by_entrants(energies, plan.sigma, plan.distinct, plan.lists, parents, state)

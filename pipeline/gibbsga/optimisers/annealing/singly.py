@@ -1,0 +1,49 @@
+"""Walkers that move one by one and keep their local fields, so that only a flip costs much."""
+
+import numpy as np
+
+from gibbsga.compiled.bits import WORD
+from gibbsga.compiled.jit import specialises
+from gibbsga.compiled.random import draw_index
+from gibbsga.models.energy.fields import Walkers, move_to, spread_flip
+from gibbsga.models.genomes import Words, copy_genome, copy_row, words_for
+from gibbsga.optimisers.annealing import moves
+from gibbsga.optimisers.annealing.moves import NOISE_VALUES, Noise
+
+
+@specialises(moves.place, Walkers)
+def _place(walkers: Walkers, genomes: Words) -> None:
+    for row in range(len(genomes)):
+        move_to(walkers, row, genomes[row])
+
+
+@specialises(moves.sweep, Walkers)
+def _sweep(walkers: Walkers, noise: Noise, half_temperature: np.float32, state: int) -> int:
+    graph = walkers.graph
+    for row in range(len(walkers.genomes)):
+        genome, fields, half_change = walkers.genomes[row], walkers.fields[row], 0
+        for word in range(words_for(graph.n)):
+            state, start = draw_index(state, NOISE_VALUES)
+            limits, near, down, flipped = noise[start:], fields[WORD * word :], genome[word], 0
+            for bit in range(min(WORD, graph.n - WORD * word)):
+                spin = 1 - 2 * (down >> bit & 1)
+                stability = spin * near[bit]
+                if np.float32(stability) < half_temperature * limits[bit]:
+                    half_change, flipped = half_change + stability, flipped | 1 << bit
+                    spread_flip(graph, fields, WORD * word + bit, -2 * spin)
+            genome[word] = down ^ flipped
+        walkers.energies[row] += 2 * half_change
+    return state
+
+
+@specialises(moves.clone, Walkers)
+def _clone(walkers: Walkers, source: int, target: int) -> None:
+    copy_row(walkers.genomes, source, target)
+    known, fields = walkers.fields[source], walkers.fields[target]
+    for site in range(len(fields)):
+        fields[site] = known[site]
+
+
+@specialises(moves.show, Walkers)
+def _show(walkers: Walkers, row: int, genome: Words) -> None:
+    copy_genome(walkers.genomes[row], genome)

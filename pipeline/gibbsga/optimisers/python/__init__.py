@@ -1,0 +1,1 @@
+"""A user's own optimiser, written as a Python generator."""

@@ -1,0 +1,117 @@
+"""Stepping through a user's generator, and saying where it went wrong."""
+
+import contextlib
+import inspect
+import random
+import threading
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from gibbsga.aliases import Checkpoint, Floats
+from gibbsga.errors import RunError
+from gibbsga.models.genomes import Words
+from gibbsga.models.instance import Instance
+from gibbsga.optimisers.engine import Engine
+from gibbsga.optimisers.keys import MOST_MEMBERS, Setting
+from gibbsga.optimisers.python.code import Files, Pickled, is_installed
+from gibbsga.optimisers.python.problem import Evaluator, Problem
+from gibbsga.optimisers.records import GENERATION, blank_records, observe_from_python
+
+_global_generators = threading.Lock()
+_ENDED = object()
+
+
+class PythonEngine(Engine):
+    def __init__(
+        self,
+        instance: Instance,
+        generation_cycles: float,
+        recorded: Words,
+        keep_populations: bool,
+        packed: Files | Pickled,
+        arguments: Setting,
+    ) -> None:
+        super().__init__(instance, MOST_MEMBERS, generation_cycles, recorded, False)
+        self._packed, self._arguments, self._keeping = packed, arguments, keep_populations
+        self._evaluator = Evaluator(instance)
+
+    def run(self, seed: int, checkpoint: Checkpoint = lambda: None) -> Iterator[Floats]:
+        self._checkpoint = checkpoint
+        with _seeded_globals(seed % 2**64, checkpoint):
+            self._generator: Any = None
+            try:
+                yield from super().run(seed, checkpoint)
+            finally:
+                if inspect.isgenerator(self._generator):
+                    with self._blamed():
+                        self._generator.close()
+
+    def advance(self, first: int, means: Floats, state: int) -> int:
+        if first == 0:
+            with self._blamed():
+                self._generator = self._start(np.random.default_rng(state % 2**64))
+        for step in range(len(means)):
+            self._checkpoint()  # a generation may take any time
+            with self._blamed():
+                genomes, energies = self._next_population()
+            means[step] = observe_from_python(self.records, genomes, energies)
+        return state
+
+    def _start(self, rng: np.random.Generator) -> Iterator[Any]:
+        function = self._packed.load()
+        generator = function(Problem(self._evaluator, self.records), rng, **self._arguments)
+        if not isinstance(generator, Iterator):
+            raise RunError("it is no generator; `yield` each generation's spins")
+        return generator
+
+    def _next_population(self) -> tuple[Words, Words]:
+        yielded = next(self._generator, _ENDED)
+        if yielded is _ENDED:
+            raise RunError(
+                f"it ended, but must yield generations 0 to {self.records.generations[-1]}; "
+                "loop with `while True`, or lower generations"
+            )
+        genomes, energies = self._evaluator.population(yielded)
+        if self._keeping and self.records.counters[GENERATION] == 0:
+            kept = blank_records(self.instance.n, len(genomes), self.records.generations, True)
+            self.records = self.records._replace(genomes=kept.genomes, energies=kept.energies)
+        if self._keeping and len(genomes) != self.records.genomes.shape[1]:
+            raise RunError("its population changes in size, so it cannot be kept")
+        return genomes, energies
+
+    @contextlib.contextmanager
+    def _blamed(self) -> Iterator[None]:
+        """Turn whatever goes wrong into a RunError that names the user's file and line."""
+        try:
+            yield
+        except (Exception, SystemExit) as error:
+            frames = traceback.extract_tb(error.__traceback__)
+            places = [(at.filename, at.lineno) for at in frames if not is_installed(at.filename)]
+            if not places and (paused := getattr(self._generator, "gi_frame", None)):
+                places = [(paused.f_code.co_filename, paused.f_lineno)]
+            where = "{}, line {}, ".format(*places[-1]) if places else ""
+            what = error if isinstance(error, RunError) else f"{type(error).__name__}: {error}"
+            generation = self.records.counters[GENERATION]
+            raise RunError(f"{where}in generation {generation}: {what}") from error
+
+
+@contextlib.contextmanager
+def _seeded_globals(seed: int, checkpoint: Checkpoint) -> Iterator[None]:
+    """Seed the generators that a whole process shares, from which DEAP and others draw.
+
+    Runs in one process therefore take turns. They would do so for the GIL anyway.
+    """
+    while not _global_generators.acquire(timeout=0.2):
+        checkpoint()
+    before = random.getstate(), np.random.get_state()  # noqa: NPY002
+    try:
+        random.seed(seed)
+        np.random.seed(divmod(seed, 2**32))  # noqa: NPY002
+        yield
+    finally:
+        random.setstate(before[0])
+        np.random.set_state(before[1])  # noqa: NPY002
+        _global_generators.release()

@@ -1,0 +1,145 @@
+"""What every optimiser records of its generations, in integer energies."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gibbsga.aliases import Floats
+from gibbsga.compiled.jit import inline, kernel, routine
+from gibbsga.compiled.lanes import (
+    add_lanes,
+    keep_lanes,
+    lane_total,
+    multiply_lanes,
+    repeat_lanes,
+    subtract_lanes,
+)
+from gibbsga.models.genomes import Words, blank_genomes, copy_genome, words_for
+
+STATISTICS = ("mean", "min", "variance", "distance", "min_so_far", "evaluations")
+GENERATION, RECORDED, BEST_ENERGY, EVALUATIONS = range(4)  # the places of `counters`
+
+_SAMPLED_SPINS = 4096  # for the second thermometer, which then scatters by about 0.03 / E
+
+
+class Records(NamedTuple):
+    n: int
+    generations: Words  # those to record
+    counters: Words  # the generation being made, the next record, and two running results
+    best: Words  # the lowest genome that the run has seen
+    statistics: Floats  # (generation, STATISTICS)
+    samples: Words  # (generation, member, word): a few members
+    sampled: Words  # (generation,): how many
+    genomes: Words  # (generation, member, word), with no generations unless they are kept
+    energies: Words  # (generation, member), likewise
+
+
+def blank_records(n: int, members: int, generations: Words, keep_populations: bool) -> Records:
+    best, kept = blank_genomes(1, n)[0], len(generations) * keep_populations
+    few = min(max(_SAMPLED_SPINS // n, 1), members)
+    return Records(
+        n,
+        generations,
+        np.zeros(4, np.int64),
+        best,
+        np.zeros((len(generations), len(STATISTICS))),
+        np.zeros((len(generations), few, words_for(n)), np.int64),
+        np.zeros(len(generations), np.int64),
+        np.zeros((kept, members, words_for(n)), np.int64),
+        np.zeros((kept, members), np.int64),
+    )
+
+
+def restart(records: Records) -> None:
+    records.counters[:] = 0, 0, 2**63 - 1, 0
+
+
+@inline
+def observe(records: Records, genomes: Words, energies: Words, evaluations: int) -> float:
+    """End a generation that took so many evaluations, and return its mean energy."""
+    mean, leader = tally(records, energies, evaluations)
+    if leader >= 0:
+        copy_genome(genomes[leader], records.best)
+    end_generation(records, genomes, energies)
+    return mean
+
+
+@inline
+def tally(records: Records, energies: Words, evaluations: int) -> tuple[float, int]:
+    """The mean energy, and the member that is the best so far if there is a new one, else −1.
+
+    The caller must put that member into `records.best`.
+    """
+    records.counters[EVALUATIONS] += evaluations
+    total, lowest = _total_and_lowest(energies)
+    leader = -1
+    if lowest < records.counters[BEST_ENERGY]:
+        records.counters[BEST_ENERGY], leader = lowest, 0
+        while energies[leader] != lowest:
+            leader += 1
+    return total / len(energies), leader
+
+
+@inline
+def is_recorded(records: Records) -> bool:
+    """Whether `end_generation` will read the genomes."""
+    return records.counters[GENERATION] == records.generations[records.counters[RECORDED]]
+
+
+@inline
+def end_generation(records: Records, genomes: Words, energies: Words) -> None:
+    if is_recorded(records):
+        _record(records, genomes, energies, records.counters[RECORDED])
+        records.counters[RECORDED] += 1
+    records.counters[GENERATION] += 1
+
+
+@kernel
+def observe_from_python(records: Records, genomes: Words, energies: Words) -> float:
+    return observe(records, genomes, energies, 0)
+
+
+@inline
+def _total_and_lowest(energies: Words) -> tuple[int, int]:
+    total, lowest = 0, energies[0]
+    for row in range(len(energies)):
+        total += energies[row]
+        lowest = min(lowest, energies[row])
+    return total, lowest
+
+
+@routine
+def _record(records: Records, genomes: Words, energies: Words, index: int) -> None:
+    size = len(energies)
+    total, lowest = _total_and_lowest(energies)
+    squares = 0.0
+    for row in range(size):
+        squares += (energies[row] - total / size) ** 2
+    statistics = records.statistics[index]
+    statistics[0], statistics[1] = total / size, lowest
+    statistics[2] = squares / (size - 1) if size > 1 else math.nan
+    statistics[3] = _mean_distance(genomes, records.n)
+    statistics[4], statistics[5] = records.counters[BEST_ENERGY], records.counters[EVALUATIONS]
+
+    # Evenly spaced rows, shifted each time, favour neither the elite nor any other place.
+    few = records.sampled[index] = min(records.samples.shape[1], len(genomes))
+    for member in range(few):
+        row = (member * len(genomes) // few + records.counters[GENERATION]) % len(genomes)
+        copy_genome(genomes[row], records.samples[index, member])
+    if len(records.genomes):
+        for row in range(len(genomes)):
+            records.energies[index, row] = energies[row]
+            copy_genome(genomes[row], records.genomes[index, row])
+
+
+@inline
+def _mean_distance(genomes: Words, n: int) -> float:
+    """A spin that is down in c of M members separates c (M − c) pairs."""
+    size, separations = len(genomes), 0
+    for word in range(words_for(n)):
+        down = repeat_lanes(0)
+        for row in range(size):
+            down = add_lanes(down, keep_lanes(repeat_lanes(1), genomes[row, word]))
+        separations += lane_total(multiply_lanes(down, subtract_lanes(repeat_lanes(size), down)))
+    return 2 * separations / (size * (size - 1)) if size > 1 else math.nan

@@ -1,0 +1,130 @@
+"""The files that are made from runs: tables, summaries, figures and the report.
+
+The folder's marker lists them with their digests. So those of an earlier state can be removed,
+and a file that the user has put there or edited is never lost.
+"""
+
+import base64
+import hashlib
+import itertools
+import json
+import logging
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+import xarray as xr
+
+from gibbsga.store.chunks import METADATA, consolidate, read_attributes
+from gibbsga.store.durable import write_text
+from gibbsga.store.interrupts import uninterrupted
+from gibbsga.store.swapping import replacing
+
+SUMMARY = "summary.zarr"
+REPORT = "report.html"
+
+_log = logging.getLogger("gibbsga")
+
+
+class Outputs:
+    def __init__(self, marker: Path) -> None:
+        self._marker, self.folder = marker, marker.parent
+        try:
+            self._digests: dict[str, list[str]] = dict(json.loads(marker.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            self._digests = {name: [self._digest(name)] for name in _unlisted(self.folder)}
+
+    def write(self, files: Mapping[str, str], in_place_of: str | None = None) -> bool:
+        """Write texts by name, and remove our other files whose names match `in_place_of`.
+
+        Returns whether any of them is new or different.
+        """
+        changed = {name: _sha(text.encode()) for name, text in files.items()}
+        changed = {name: digest for name, digest in changed.items() if digest != self._digest(name)}
+        for name in changed:
+            self._keep_if_foreign(name)
+        # Listed before they are written, so that a kill in between leaves none looking foreign.
+        self._list({name: [*self._digests.get(name, ()), changed[name]] for name in changed})
+        for name in changed:
+            (self.folder / name).parent.mkdir(exist_ok=True)
+            write_text(self.folder / name, files[name])
+        for name in [name for name in self._digests if name not in files]:
+            if in_place_of and re.fullmatch(in_place_of, name):
+                self._remove(name)
+        self._list({name: [self._digest(name)] for name in files})
+        return bool(changed)
+
+    def write_summary(self, groups: Mapping[str, xr.Dataset]) -> None:
+        """Datasets by their group in summary.zarr, the root's being ""."""
+        self._keep_if_foreign(SUMMARY)
+        with replacing(self.folder / SUMMARY) as building:
+            for group, dataset in sorted(groups.items()):
+                # Zarr 3 has no specification for strings of fixed width, and warns of them.
+                texts = {
+                    name: array.astype(object)
+                    for name, array in dataset.variables.items()
+                    if array.dtype.kind in "UT"
+                }
+                plain = dataset.assign(texts).drop_encoding()
+                with uninterrupted():
+                    plain.to_zarr(
+                        building, group=group, mode="a", consolidated=False, zarr_format=3
+                    )
+            consolidate(building)
+            self._list({SUMMARY: [*self._digests.get(SUMMARY, ())[-1:], _contents(building)]})
+
+    def _digest(self, name: str) -> str:
+        path = self.folder / name
+        return (
+            _contents(path) if path.is_dir() else _sha(path.read_bytes()) if path.exists() else ""
+        )
+
+    def _remove(self, name: str) -> None:
+        if self._digest(name) in self._digests.pop(name):
+            (self.folder / name).unlink(missing_ok=True)
+
+    def _keep_if_foreign(self, name: str) -> None:
+        path = self.folder / name
+        if path.exists() and self._digest(name) not in self._digests.get(name, ()):
+            kept = set_aside(path)
+            _log.warning("%s is not as gibbsga wrote it, so it is kept as %s", path, kept.name)
+
+    def _list(self, digests: Mapping[str, list[str]]) -> None:
+        self._digests |= digests
+        write_text(self._marker, json.dumps(self._digests))
+
+
+def summary_attributes(folder: Path) -> dict[str, str]:
+    """Empty if the summary is missing or damaged."""
+    return read_attributes(folder / SUMMARY)
+
+
+def set_aside(path: Path) -> Path:
+    """Rename a file or store that is in the way, to a name that is free."""
+    names = (path.with_stem(f"{path.stem}-kept-{count}") for count in itertools.count(1))
+    return path.rename(next(other for other in names if not other.exists()))
+
+
+def _sha(contents: bytes) -> str:
+    return hashlib.sha256(contents).hexdigest()[:16]
+
+
+def _contents(store: Path) -> str:
+    """A digest of what a Zarr store holds, by name."""
+    names = sorted(path.relative_to(store).as_posix() for path in store.rglob("*"))
+    return _sha(repr([name for name in names if not name.endswith(".DS_Store")]).encode())
+
+
+def _unlisted(folder: Path) -> list[str]:
+    """Our files in a folder whose marker lists none, as beside stores of format 1."""
+    names = ["xi.csv", "residual.csv", "curves.csv", REPORT]
+    names += [path.with_suffix(".csv").name for path in folder.glob("anneal*.zarr")]
+    names += [SUMMARY] * (
+        "window" in summary_attributes(folder) or not (folder / SUMMARY / METADATA).exists()
+    )
+    # A report holds a copy of each figure that was drawn with it.
+    report = (folder / REPORT).read_bytes() if (folder / REPORT).exists() else None
+    for figure in (*folder.glob("*.svg"), *folder.glob("figures/*.svg")):
+        if report is None or base64.b64encode(figure.read_bytes()) in report:
+            names.append(figure.relative_to(folder).as_posix())
+    return [name for name in names if (folder / name).exists()]
