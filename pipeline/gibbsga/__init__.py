@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gibbsga.api.couplings import best_spins, couplings, fields
     from gibbsga.api.holland import holland
     from gibbsga.api.logs import learn
+    from gibbsga.api.plots import plot
     from gibbsga.api.results import open
     from gibbsga.api.single import simulate
     from gibbsga.api.sweeps import run
@@ -28,6 +29,7 @@ __all__ = [
     "internal_energy",
     "learn",
     "open",
+    "plot",
     "race",
     "reduce",
     "run",
@@ -42,6 +44,7 @@ _HOMES = {
     "holland": "api.holland",
     "internal_energy": "thermometer.limits",
     "learn": "api.logs",
+    "plot": "api.plots",
     "race": "analysis.race",
     "open": "api.results",
     "reduce": "analysis.summary",

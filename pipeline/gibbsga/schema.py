@@ -57,7 +57,6 @@ RUN_VARIABLES = {
 }
 
 SOMETIMES_UNDEFINED = "variance_ratio"
-ALWAYS_SWEPT = ("sigma", "beta_s", "p_c", "p_m", "mutations")
 
 # These are never NaN in a run that is done, whatever the optimiser and the format.
 ALWAYS_DEFINED = ("energy_mean", "energy_min", "beta")

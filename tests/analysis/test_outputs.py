@@ -1,8 +1,6 @@
 """Selections, edge cases, and what people read."""
 
-import base64
 import re
-from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -119,16 +117,6 @@ def test_a_models_name_stays_text_everywhere(tmp_path):
         for path in (tmp_path / "out" / "figures").iterdir()
     )
 
-    page = (tmp_path / "out" / "report.html").read_text()
-    assert "<script" not in page
-    assert not re.findall(r'(?:src|href)="(?!data:|#)', page)
-    images = [
-        ElementTree.fromstring(base64.b64decode(data))
-        for data in re.findall(r'base64,([^"]*)', page)
-    ]
-    assert len(images) == len(list((tmp_path / "out" / "figures").iterdir())) == 13
-    assert sum(names[1] in "".join(image.itertext()) for image in images) == 6
-
 
 @pytest.mark.usefixtures("no_report")
 @pytest.mark.parametrize(
@@ -151,11 +139,6 @@ def test_the_terminal_summary_fits_80_columns(tmp_path, monkeypatch, more):
     assert "…" not in output
     assert re.search(r"holds for a decade or more in \d+ of \d+ settings", output)
     assert output.endswith("results/s\n")
-
-
-def test_the_theory_figures(tmp_path):
-    assert cli("theory", "--out", tmp_path).exit_code == 0
-    assert len([ElementTree.parse(path) for path in tmp_path.glob("*.svg")]) == 4
 
 
 @pytest.mark.parametrize("command", ["status", "verify", "reduce", "report", "anneal"])

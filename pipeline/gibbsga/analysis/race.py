@@ -13,7 +13,7 @@ import xarray as xr
 from gibbsga.aliases import Floats
 from gibbsga.analysis import race_statistics as statistics
 from gibbsga.analysis.race_runs import Scores, Team, enter, per_instance, score
-from gibbsga.analysis.summary import with_bounds
+from gibbsga.analysis.summary import RESIDUAL_COLUMNS, XI_COLUMNS, with_bounds
 from gibbsga.errors import InputError
 
 _NUMBERS = (
@@ -23,7 +23,7 @@ _NUMBERS = (
 )
 COLUMNS = (*_NUMBERS, "target", "disorders", "runs", "resampled", "note")
 _CURVES = ("work_curve", "residual_curve")
-_RESERVED = {*COLUMNS, *_CURVES, "entrant", "record", "setting", "residual_quench"}
+_RESERVED = {*COLUMNS, *_CURVES, "entrant", "record", "setting", *XI_COLUMNS, *RESIDUAL_COLUMNS}
 
 
 class _Row(NamedTuple):
@@ -76,10 +76,9 @@ def race(
         "disorder"
     )
     models = {
-        name: ("model", array.to_numpy())
+        name: ("model", np.broadcast_to(array, len(ground)))
         for name, array in first.coords.items()
-        if array.dims == ("model",) or (name == "n" and not array.dims and len(ground) == 1)
-        for array in [array.expand_dims("model") if not array.dims else array]
+        if array.dims == ("model",) or name == "n"
     }
     entrants = _entrants(teams)
     keys = [name for name in entrants if name not in ("optimiser", "setting")]
@@ -90,7 +89,7 @@ def race(
 def race_table(race: xr.Dataset) -> pd.DataFrame:
     """A row for each model, optimiser and setting. Other optimisers' keys are empty."""
     race = in_race_form(race)
-    names = ["model", *json.loads(race.attrs["keys"]), "optimiser", "n", *COLUMNS]
+    names = ["model", *race_keys(race), "optimiser", "n", *COLUMNS]
     sizes = {name: race.sizes[name] for name in ("model", "entrant")}
     table = pd.DataFrame(
         {
@@ -99,9 +98,14 @@ def race_table(race: xr.Dataset) -> pd.DataFrame:
             if name in race.variables
         }
     )
-    keys = table[json.loads(race.attrs["keys"])].select_dtypes(float)
+    keys = table[race_keys(race)].select_dtypes(float)
     whole = [name for name, values in keys.items() if values.dropna().mod(1).eq(0).all()]
     return table.astype({name: "Int64" for name in whole if keys[name].abs().max() < 2**53})
+
+
+def race_keys(race: xr.Dataset) -> list[str]:
+    """The keys that any optimiser sweeps, in order."""
+    return json.loads(race.attrs["keys"])
 
 
 def in_race_form(race: xr.Dataset) -> xr.Dataset:

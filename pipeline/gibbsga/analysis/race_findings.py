@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from gibbsga.analysis.race import in_race_form, race_table
+
+# Among those that tie, as when all solve every instance, the quickest comes first.
+RANKING = ("behind_best", "residual_at_budget", "evaluations_to_target")
 
 
 def standings(race: xr.Dataset) -> Iterator[tuple[str, pd.DataFrame]]:
@@ -16,9 +20,12 @@ def standings(race: xr.Dataset) -> Iterator[tuple[str, pd.DataFrame]]:
     names = [f"{optimiser} ({setting})" if setting else optimiser for optimiser, setting in pairs]
     table = race_table(race).assign(name=names * race.sizes["model"])
     for model, rows in table.groupby("model", sort=False):
-        # Among those that tie, as when all solve every instance, the quickest comes first.
-        order = ["behind_best", "residual_at_budget", "evaluations_to_target"]
-        yield str(model), rows.sort_values(order, kind="stable")
+        yield str(model), rows.sort_values(list(RANKING), kind="stable")
+
+
+def leaders(rows: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The first rows of a model's standings, and the best of every optimiser."""
+    return rows[(np.arange(len(rows)) < count) | ~rows["optimiser"].duplicated()]
 
 
 def winners(race: xr.Dataset) -> list[str]:
@@ -41,12 +48,8 @@ def verdict(model: str, rows: pd.DataFrame) -> str:
     if rivals:
         text += f" {_gap(rivals[0])}"
     if len(rest) > 1 and pd.notna(leader["behind_best_low"]):
-        open_rows = sum(row["behind_best_low"] == 0 for row in rest)
-        text += (
-            f" {open_rows} of the {len(rest)} other entrants may be as good."
-            if open_rows
-            else f" All {len(rest)} other entrants are significantly behind."
-        )
+        beaten = sum(row["behind_best_low"] > 0 for row in rest)
+        text += f" Its lead is significant over {beaten or 'none'} of the {len(rest)} others."
     if len(racing) < len(rows):
         text += f" {len(rows) - len(racing)} of {len(rows)} entrants are left out; see the notes."
     return text

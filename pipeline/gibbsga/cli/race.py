@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gibbsga.analysis.race_findings import standings, verdict
+from gibbsga.analysis.race_findings import leaders, standings, verdict
 from gibbsga.cli.terminal import WIDTH, say
 
 _MOST_MODELS = 12
@@ -24,10 +24,8 @@ def show_race(race: xr.Dataset) -> None:
     models = list(standings(race))
     for model, rows in models[:_MOST_MODELS]:
         say(f"\n{verdict(model, rows)}")
-        shown = ~rows["optimiser"].duplicated()
-        shown.iloc[:_FEWEST_ROWS] = True
         if len(rows) > 1 and rows["behind_best"].notna().any():
-            Console(width=WIDTH).print(_table(rows[shown]))
+            Console(width=WIDTH).print(_table(leaders(rows, _FEWEST_ROWS)))
     if len(models) > _MOST_MODELS:
         say(f"\nrace.csv has {len(models) - _MOST_MODELS:,} more models.")
 

@@ -1,231 +1,192 @@
-"""Curves against generation: a line for each value of one setting, and a panel for the rest."""
+"""Curves against generation, or against work."""
 
-import itertools
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
-import xarray as xr
 from matplotlib.axes import Axes
-from numpy.typing import NDArray
+from matplotlib.figure import Figure
 
-from gibbsga.analysis.figures.canvas import (
-    COLOURS,
-    MARKERS,
-    Canvas,
-    Drawing,
-    Style,
-    describe,
-    file_stem,
-)
+from gibbsga.aliases import Floats
+from gibbsga.analysis.figures.canvas import Canvas, Look, Style
+from gibbsga.analysis.figures.charts import QUENCH, Pen, chart, padded
+from gibbsga.analysis.figures.rows import Line, Rows, arrange
 
-Line = dict[str, NDArray[Any]]  # one setting's variables, with the generations as "t"
+_FIT: Style = {"color": "black", "linestyle": "--", "linewidth": 0.7}
+_WINDOW: Style = {"color": "grey", "linewidth": 3.5, "alpha": 0.45, "solid_capstyle": "butt"}
+_SECOND: Style = {"color": "grey", "linestyle": (0, (3, 1.2)), "linewidth": 1.0}
+_POINT: Style = {"color": "black", "marker": "|", "markersize": 9, "linestyle": "", "zorder": 3}
+_MARKERS_A_LINE = 5
 
-_PANELS_PER_PAGE = 12
-MOST_PANELS = 120  # of each kind, over all models; the tables hold every setting
+
+class _Trace:
+    """One row's curves, drawn in one panel."""
+
+    def __init__(self, pen: Pen, line: Line, rows: Rows, along: str) -> None:
+        self.pen, self._line, self._rows, [self._row] = pen, line, rows, line.rows
+        self._kept = rows.curve(self._row, along) > 0
+        self.x = self.curve(along)
+        self.colour = line.style["color"]
+
+    def curve(self, name: str) -> Floats:
+        return self._rows.curve(self._row, name)[self._kept]
+
+    def value(self, name: str) -> float:
+        return float(self._row.get(name, math.nan))
+
+    def band(self, name: str) -> Floats:
+        """The mean with its interval."""
+        mean, low, high = self.pen.hold(self.curve(name)), *self._interval(name)
+        known = np.isfinite(mean) & np.isfinite(low) & np.isfinite(high)
+        if known.any():
+            self.pen.panel.fill_between(
+                self.x, low, high, where=known, color=self.colour, alpha=0.18, linewidth=0
+            )
+        # Markers start at different places, so that lines which coincide can both be seen.
+        shown = np.flatnonzero(np.isfinite(mean))
+        step = max(len(shown) // _MARKERS_A_LINE, 1)
+        marked = shown[::-1][3 * len(self.pen.heights) % step :: step].tolist()
+        self.pen.panel.plot(
+            self.x, mean, markevery=marked, label=self._line.label, **self._line.style
+        )
+        return mean
+
+    def _interval(self, name: str) -> tuple[Floats, Floats]:
+        low = self.curve(f"{name}_low")
+        floor = 1e-6 * np.abs(self.curve(name)) if self.pen.logarithmic else -math.inf
+        return np.maximum(low, floor), self.curve(f"{name}_high")
+
+    def fit(self, y: Floats, slope: float, prefix: str = "") -> None:
+        """The window, and the fitted line, prolonged so that it shows."""
+        first, last = self.value(f"{prefix}t_min"), self.value(f"{prefix}t_max")
+        inside = (self.x >= first) & (self.x <= last) & (y > 0)
+        if math.isfinite(slope) and inside.any():
+            level = np.mean(np.log(y[inside]) - slope * np.log(self.x[inside]))
+            reach = np.array([first / 2, last * 2])
+            self.pen.mark("window", self.x[inside], y[inside], _WINDOW, color=self.colour)
+            self.pen.mark("fit", reach, np.exp(level) * reach**slope, _FIT, color=self.colour)
+
+    def point(self, note: str, x: float, y: Floats) -> None:
+        """A mark on the curve `y`."""
+        if len(self.x):
+            self.pen.mark(note, x, np.interp(x, self.x, y), _POINT)
+
+    def level(self, note: str, y: float) -> None:
+        self.pen.mark(note, self.pen.panel.get_xlim(), self.pen.hold(y), QUENCH)
+
+
+def _temperature(trace: _Trace) -> None:
+    temperature = trace.band("temperature")
+    trace.fit(temperature, -trace.value("xi"))
+    trace.point("plateau starts", trace.value("t_plateau"), temperature)
+
+
+def _local_exponent(trace: _Trace) -> None:
+    trace.band("local_exponent")
+    ends = [trace.value("t_min"), trace.value("t_max")]
+    trace.pen.mark("ξ in its window", ends, trace.value("xi"), _FIT, color=trace.colour)
+
+
+def _residual(trace: _Trace) -> None:
+    trace.fit(trace.band("residual_curve"), -trace.value("residual_exponent"), "residual_")
+    trace.level("one quench", trace.value("residual_quench"))
+
+
+def _thermometers(trace: _Trace) -> None:
+    matched = trace.band("beta_matched")
+    local = trace.curve("beta_local")
+    local = np.where(np.isfinite(local) & (local > 0), local, math.nan)
+    # A trapped population's local β grows without bound, and may leave the panel.
+    trace.pen.hold(np.fmin(local, 3 * matched)[np.isfinite(local)])
+    trace.pen.mark("local β", trace.x, local, _SECOND, color=trace.colour)
+    trace.point("agree up to here", trace.value("t_gibbs"), matched)
+
+
+def _variance_ratio(name: str) -> Callable[[_Trace], None]:
+    def draw(trace: _Trace) -> None:
+        trace.band(name)
+        trace.level("Gibbs sample", 1)
+
+    return draw
+
+
+def _annealing(trace: _Trace) -> None:
+    trace.band("residual_ga")
+    annealed = trace.pen.hold(trace.curve("residual_annealing"))
+    trace.pen.mark("annealing", trace.x, annealed, _SECOND, color=trace.colour)
+
+
+def _race(trace: _Trace) -> None:
+    residual = trace.band("residual_curve")
+    trace.level("one quench", trace.value("residual_quench"))
+    across = trace.pen.panel.get_xaxis_transform()
+    trace.pen.mark("budget", trace.value("budget"), [0.0, 1.0], _FIT, transform=across)
+    # A logarithmic axis cannot show the zero that such a curve goes on to.
+    solved = np.flatnonzero(trace.curve("residual_curve") == 0)
+    if len(solved) and np.isfinite(residual).any():
+        style = _POINT | {"marker": "*", "markersize": 6, "clip_on": False}
+        trace.pen.mark(
+            "all solved", trace.x[solved[0]], 0.0, style, color=trace.colour, transform=across
+        )
 
 
 class Kind(NamedTuple):
-    name: str
-    title: str
+    needs: str
     label: str
-    variables: tuple[str, ...]  # those that set the vertical range
-    logarithmic: bool
-    draw: Callable[[Axes, Line, Style], None]
-    keys: dict[str, Style]  # for the legend
+    draw: Callable[[_Trace], object]
+    logarithmic: bool = True
+    bounds: Callable[[float, float], tuple[float, float]] = lambda low, high: (low, high)
+    along: tuple[str, str] = "generation", "generation t"
 
 
-def _band(panel: Axes, line: Line, name: str, style: Style) -> None:
-    t, mean = line["t"], line[name]
-    low, high = (np.clip(line[name + end], *panel.get_ylim()) for end in ("_low", "_high"))
-    if panel.get_yscale() == "log":
-        mean = np.where(mean > 0, mean, np.nan)
-    known = np.isfinite(mean) & np.isfinite(line[name + "_low"])  # an endless band would hide all
-    if known.any():
-        panel.fill_between(t, low, high, where=known, color=style["color"], alpha=0.2, linewidth=0)
-    panel.plot(t, mean, markevery=(len(t) - 1, len(t)), **style)
-
-
-def _fit(panel: Axes, line: Line, style: Style, name: str, slope: float, prefix: str = "") -> None:
-    """The fitted line, prolonged so that it shows, and below it a bar as long as its window."""
-    if np.isfinite(slope):
-        ends = np.array([line[f"{prefix}t_min"], line[f"{prefix}t_max"]])
-        inside = (line["t"] >= ends[0]) & (line["t"] <= ends[1])
-        level = np.mean(np.log(line[name][inside]) - slope * np.log(line["t"][inside]))
-        colour = {"color": style["color"]}
-        reach = ends * [1 / 2.5, 2.5]
-        panel.plot(reach, np.exp(level) * reach**slope, **_FIT | colour)
-        height = 0.02 + 0.025 * COLOURS.index(style["color"])
-        panel.plot(ends, [height] * 2, transform=panel.get_xaxis_transform(), **_WINDOW | colour)
-
-
-def _temperature(panel: Axes, line: Line, style: Style) -> None:
-    _band(panel, line, "temperature", style)
-    _fit(panel, line, style, "temperature", -float(line["xi"]))
-
-
-def _residual(panel: Axes, line: Line, style: Style) -> None:
-    _band(panel, line, "residual_curve", style)
-    _fit(panel, line, style, "residual_curve", -float(line["residual_exponent"]), "residual_")
-
-
-def _local_exponent(panel: Axes, line: Line, style: Style) -> None:
-    _band(panel, line, "local_exponent", style)
-    if np.isfinite(line["xi"]):
-        ends = [line["t_min"], line["t_max"]]
-        panel.plot(ends, [line["xi"]] * 2, **_FIT | {"color": style["color"]})
-
-
-def _variance_ratio(panel: Axes, line: Line, style: Style) -> None:
-    _band(panel, line, "variance_ratio", style)
-    panel.plot(line["t"][[0, -1]], [1, 1], **_DOTTED)
-
-
-def _diversity(panel: Axes, line: Line, style: Style) -> None:
-    _band(panel, line, "diversity", style)
-
-
-def _annealing(panel: Axes, line: Line, style: Style) -> None:
-    _band(panel, line, "residual_ga", style)
-    _band(panel, line, "residual_annealing", style | {"linestyle": "--", "fillstyle": "none"})
-
-
-_FIT: Style = {"color": "black", "linestyle": "--", "linewidth": 0.8}
-_WINDOW: Style = {"color": "black", "linewidth": 2.5, "solid_capstyle": "butt"}
-_DOTTED: Style = {"color": "black", "linestyle": ":", "linewidth": 0.9}
-
-TEMPERATURE = Kind(
-    "temperature",
-    "Learned temperature",
-    "temperature T",
-    ("temperature",),
-    True,
-    _temperature,
-    {"fit": _FIT, "its window": _WINDOW},
-)
-LOCAL_EXPONENT = Kind(
-    "local-exponent",
-    "Local exponent",
-    "d ln β / d ln t",
-    ("local_exponent",),
-    False,
-    _local_exponent,
-    {"ξ in its window": _FIT},
-)
-RESIDUAL = Kind(
-    "residual",
-    "Residual energy",
-    "residual energy per spin",
-    ("residual_curve",),
-    True,
-    _residual,
-    {"fit": _FIT, "its window": _WINDOW},
-)
-VARIANCE_RATIO = Kind(
-    "variance-ratio",
-    "Energy variance over Gibbs's",
-    "variance ratio",
-    ("variance_ratio",),
-    True,
-    _variance_ratio,
-    {"Gibbs sample": _DOTTED},
-)
-DIVERSITY = Kind(
-    "diversity", "Diversity", "Hamming distance / n", ("diversity",), True, _diversity, {}
-)
-ANNEALING = Kind(
-    "annealing",
-    "GA and annealing",
-    "residual energy per spin",
-    ("residual_ga", "residual_annealing"),
-    True,
-    _annealing,
-    {"GA": {"color": "black"}, "annealing": {"color": "black", "linestyle": "--"}},
-)
-
-
-def draw_curves(summary: xr.Dataset, kind: Kind) -> Iterator[Drawing]:
-    """Pages of panels for each model, in a summary or a comparison."""
-    later = summary.isel(generation=summary["generation"] >= 1)
-    models = later["model"].to_numpy().tolist()[:MOST_PANELS]
-    for index, model in enumerate(models):
-        data = later.isel(model=index)
-        key, layout, columns = _arrange(data)
-        layout = layout[:: -(-len(layout) // (MOST_PANELS // len(models)))]
-        per_page = _PANELS_PER_PAGE // columns * columns
-        for number, start in enumerate(range(0, len(layout), per_page), 1):
-            paged = len(layout) > per_page
-            title = f"{kind.title}: {model}" + f", page {number}" * paged
-            page = layout[start : start + per_page]
-            canvas = Canvas(title, len(page), min(columns, len(page)))
-            _fill(canvas, data, kind, key, page)
-            yield canvas.finish(f"{kind.name}-{file_stem(model)}" + f".{number}" * paged)
-
-
-def _arrange(data: xr.Dataset) -> tuple[str | None, list[list[dict[str, int]]], int]:
-    """The key that lines differ in, each panel's lines as places in the grid, and panels a row."""
-    sizes = {str(name): size for name, size in data.sizes.items() if name != "generation"}
-    if not sizes:
-        return None, [[{}]], 1
-    key = max(reversed(sizes), key=lambda name: sizes[name])
-    count = sizes.pop(key)
-    groups = np.array_split(np.arange(count), -(-count // len(COLOURS)))
-    layout = [
-        [dict(zip(sizes, position, strict=True)) | {key: int(at)} for at in group]
-        for group in groups
-        for position in itertools.product(*map(range, sizes.values()))
-    ]
-    across = next((size for size in reversed(sizes.values()) if size > 1), 1)
-    return key, layout, across if 1 < across <= 4 else 3
-
-
-def _fill(
-    canvas: Canvas, data: xr.Dataset, kind: Kind, key: str | None, page: list[list[dict[str, int]]]
-) -> None:
-    t, limits = data["generation"].to_numpy(), _vertical_range(data, kind)
-    arrays = {str(name): (array.dims, array.to_numpy()) for name, array in data.items()}
-    axes = {name: data[name].to_numpy().tolist() for name in page[0][0]}
-    legend: dict[str, Style] = {}
-    for index, (panel, places) in enumerate(zip(canvas.panels, page, strict=True)):
-        panel.set(xscale="log", yscale="log" if kind.logarithmic else "linear")
-        panel.set(xlim=(t[0] / 1.1, t[-1] * 1.3), ylim=limits)
-        fixed = (describe(name, axes[name][at]) for name, at in places[0].items() if name != key)
-        panel.set_title(", ".join(fixed), wrap=False)
-        for place in places:
-            line = {
-                name: values[
-                    tuple(place.get(str(dimension), slice(None)) for dimension in dimensions)
-                ]
-                for name, (dimensions, values) in arrays.items()
-            }
-            at = place[key] if key else 0
-            # Colours come round again, but never within a panel, and then under other markers.
-            turn, colour = divmod(at, len(COLOURS))
-            style = {"color": COLOURS[colour], "marker": MARKERS[(colour + turn) % len(MARKERS)]}
-            kind.draw(panel, line | {"t": t}, style)
-            if key:
-                legend[describe(key, axes[key][at])] = style
-        if not any(np.isfinite(drawn.get_ydata()).any() for drawn in panel.lines):
-            panel.text(0.5, 0.5, "no positive value", ha="center", transform=panel.transAxes)
-        if index % canvas.columns == 0:
-            panel.set_ylabel(kind.label)
-        else:
-            panel.tick_params(labelleft=False)
-        if index >= len(page) - canvas.columns:
-            panel.set_xlabel("generation t")
-    if legend or kind.keys:
-        canvas.legend(legend | kind.keys)
-
-
-def _vertical_range(data: xr.Dataset, kind: Kind) -> tuple[float, float]:
-    """One range for all of a model's panels, so that they can be compared."""
-    values = np.concatenate([data[name].to_numpy().ravel() for name in kind.variables])
-    values = values[np.isfinite(values) & ((values > 0) | (not kind.logarithmic))]
-    if not kind.logarithmic:
-        return max(values.min(initial=0), -0.5) - 0.1, min(values.max(initial=0.5), 1.9) + 0.1
-    if kind is VARIANCE_RATIO or not len(values):
-        values = np.append(values, 1)
-    low, high = values.min(), values.max()
+_RESIDUAL = "residual energy per spin"
+KINDS = {
     # Under drift, β passes through zero and T through infinity.
-    high = min(high, 1000 * low) if kind is TEMPERATURE else high
-    return low / 1.1 / (high / low) ** 0.17, 1.2 * high  # with room for the windows' bars
+    "temperature": Kind(
+        "temperature",
+        "temperature T",
+        _temperature,
+        bounds=lambda low, high: (low, min(high, 1000 * low)),
+    ),
+    "local_exponent": Kind(
+        "local_exponent",
+        "d ln β / d ln t",
+        _local_exponent,
+        logarithmic=False,
+        bounds=lambda low, high: (np.clip(low, -0.5, 0), np.clip(high, 0.5, 2)),
+    ),
+    "residual": Kind("residual_exponent", _RESIDUAL, _residual),
+    "thermometers": Kind(
+        "beta_local",
+        "matched β",
+        _thermometers,
+        bounds=lambda low, high: (max(low, high / 3000), high),
+    ),
+    **{
+        name: Kind(name, name.replace("_", " "), _variance_ratio(name))
+        for name in ("ensemble_variance_ratio", "variance_ratio")
+    },
+    "diversity": Kind("diversity", "Hamming distance / n", lambda trace: trace.band("diversity")),
+    "annealing": Kind("residual_annealing", _RESIDUAL, _annealing),
+    "race": Kind(
+        "work_curve", "best residual so far, per spin", _race, along=("work_curve", "evaluations")
+    ),
+}
+
+
+def draw_curves(rows: Rows, kind: Kind, look: Look, panels: Sequence[str] | None = None) -> Figure:
+    arranged = arrange(rows, None, panels)
+    along, label = kind.along
+    lines = [line for panel in arranged.values() for line in panel]
+    x = np.concatenate([rows.curve(line.rows[0], along) for line in lines])
+    x = x[x > 0] if (x > 0).any() else np.ones(1)
+
+    def set_x(canvas: Canvas, panel: Axes) -> None:
+        canvas.logarithmic(panel, "x")
+        panel.set_xlim(padded([x.min(), x.max()], True))
+
+    def draw(pen: Pen, line: Line) -> None:
+        kind.draw(_Trace(pen, line, rows, along))
+
+    return chart(arranged, look, (label, kind.label), kind.logarithmic, draw, set_x, kind.bounds)

@@ -1,98 +1,135 @@
-"""How ξ and the final residual energy depend on each swept setting."""
+"""A column of the tables against a key of the model or the optimiser."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
-import xarray as xr
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from gibbsga.analysis.figures.canvas import (
-    COLOURS,
-    MARKERS,
-    Canvas,
-    Drawing,
-    Style,
-    describe,
-    file_stem,
-    symbol,
-)
-from gibbsga.analysis.figures.curves import MOST_PANELS
+from gibbsga.aliases import Floats
+from gibbsga.analysis.figures import laws
+from gibbsga.analysis.figures.canvas import Canvas, Look, Style, short_number, symbol
+from gibbsga.analysis.figures.charts import QUENCH, Pen, chart, padded
+from gibbsga.analysis.figures.rows import Line, Rows, arrange, check_key, same_as, value_text
+from gibbsga.errors import InputError
 
-_ROWS = {"xi": "cooling exponent ξ", "residual": "final residual energy per spin"}
-_MOST_ERROR_BARS = 100
-
-
-def draw_dependence(summary: xr.Dataset) -> Iterator[Drawing]:
-    """A figure for each model. Every setting is a point in every panel."""
-    keys = [str(name) for name in summary["xi"].dims[1:] if summary.sizes[name] > 1]
-    for index, model in enumerate(
-        summary["model"].to_numpy().tolist()[: MOST_PANELS // 6 * bool(keys)]
-    ):
-        data = summary.drop_dims("generation").isel(model=index)
-        canvas = Canvas(
-            f"Dependence on the settings: {model}", 2 * len(keys), len(keys), own_scales=True
-        )
-        panels = iter(canvas.panels)
-        for name, label in _ROWS.items():
-            for key in keys:
-                panel = next(panels)
-                others = [
-                    other for other in keys if other != key and data.sizes[other] <= len(COLOURS)
-                ]
-                _draw_panel(panel, data, name, key, others[-1] if others else None)
-                panel.set(xlabel=symbol(key), ylabel=label)
-        grey = {"color": "grey", "marker": "o", "linestyle": ""}
-        canvas.legend(
-            {"ξ is a power law": grey, "any other verdict": grey | {"markerfacecolor": "white"}}
-        )
-        yield canvas.finish(f"dependence-{file_stem(model)}")
+_LABELS = {
+    "xi": "cooling exponent ξ",
+    "temperature_plateau": "temperature of the plateau",
+    "temperature_final": "final temperature",
+    "temperature_window_end": "temperature at the window's end",
+    "t_plateau": "generation of the plateau",
+    "t_gibbs": "Gibbsian up to generation",
+    "residual": "final residual per spin",
+    "residual_at_budget": "residual at the budget",
+    "first_step": "first generation's fall in u",
+}
+_BESIDE_A_QUENCH = ("residual", "residual_best", "residual_at_budget")
+_LAW: Style = {"color": "black", "marker": "x", "markersize": 4, "linestyle": "", "zorder": 3}
+_RANGE: Style = {"color": "grey", "linewidth": 4, "alpha": 0.25, "solid_capstyle": "butt"}
+_OPEN: Style = {"color": "grey", "marker": "o", "markersize": 3.2, "markerfacecolor": "white"}
+_WIDE = 8  # values that span this factor get a logarithmic axis
+_MOST_TICKS = 6
 
 
-def _draw_panel(panel: Axes, data: xr.Dataset, name: str, key: str, hue: str | None) -> None:
-    """Lines join settings that differ only in `key`; colours tell the values of `hue` apart."""
-    values = data[key].to_numpy().tolist()
-    places = np.arange(len(values))
-    groups = [data.isel({hue: at}) for at in range(data.sizes[hue])] if hue else [data]
-    for number, group in enumerate(groups):
-        mean, low, high, verdict = (
-            group[column].transpose(key, ...).to_numpy().reshape(len(values), -1)
-            for column in (name, f"{name}_low", f"{name}_high", "verdict")
-        )
-        x = np.broadcast_to(places[:, None] + 0.05 * (number - (len(groups) - 1) / 2), mean.shape)
-        gap = np.full((1, mean.shape[1]), np.nan)
-        style: Style = {"color": COLOURS[number], "linewidth": 0.6}
-        panel.plot(*(np.vstack([part, gap]).T.ravel() for part in (x, mean)), alpha=0.6, **style)
-        if data[name].size <= _MOST_ERROR_BARS:
-            panel.vlines(x.ravel(), low.ravel(), high.ravel(), **style)
-        solid = (verdict == "power-law") | (name != "xi")
-        style |= {"marker": MARKERS[number], "linestyle": "", "markeredgewidth": 0.7}
-        panel.plot(x[~solid], mean[~solid], markerfacecolor="white", **style)
-        panel.plot(
-            x[solid],
-            mean[solid],
-            label=hue and describe(hue, group[hue].item()).rpartition("= ")[2],
-            **style,
-        )
-    if hue:
-        panel.legend(
-            loc="lower left",
-            bbox_to_anchor=(0.1, 0.98),
-            ncols=3 + (len(groups) == 4),
-            fontsize=8,
-            handletextpad=0,
-            columnspacing=0.5,
-            borderpad=0,
-            labelspacing=0.1,
-        )
-        panel.text(
-            0,
-            1.035,
-            f"{symbol(hue)}:" if len(symbol(hue)) < 5 else "",
-            size=8,
-            transform=panel.transAxes,
-        )
-    shown = places[:: -(-len(values) // 5)]
-    labels = [value if isinstance(value, str) else f"{value:g}" for value in values]
-    panel.set_xticks(shown, [labels[at].replace("-with-", "\nwith ") for at in shown])
-    panel.set_xlim(-0.4, len(values) - 0.6)
-    panel.locator_params(axis="y", nbins=5)
+def draw_dependence(
+    rows: Rows, name: str, x: str, look: Look, panels: Sequence[str] | None = None
+) -> Figure:
+    check_key(rows, x)
+    rows = rows.where(rows.table[x].map(value_text) != "")
+    if rows.table.empty:
+        raise InputError(f"no row has a value of {x}; choose another x")
+    arranged = arrange(rows, x, panels)
+    values = rows.table[x].infer_objects()
+    numeric = values.dtype.kind in "iuf"
+    names = [] if numeric else values.map(value_text).unique().tolist()
+
+    def place(row: dict[str, Any]) -> float:
+        return row[x] if numeric else names.index(value_text(row[x]))
+
+    def set_x(canvas: Canvas, panel: Axes) -> None:
+        if numeric:
+            _numeric_axis(canvas, panel, np.unique(values.to_numpy(float)))
+        else:
+            step = -(-len(names) // _MOST_TICKS)
+            shown = [text[:30].replace("-", "-\n") for text in names[::step]]
+            panel.set_xticks(range(0, len(names), step), shown, parse_math=False)
+            panel.set_xlim(-0.4, len(names) - 0.6)
+
+    def draw(pen: Pen, line: Line) -> None:
+        table = pd.DataFrame(sorted(line.rows, key=place))
+        _draw_line(pen, line, table, np.sort([float(place(row)) for row in line.rows]), name)
+        if name in laws.LAWS:
+            predicted = [laws.LAWS[name](rows, row) for row in line.rows]
+            places = [float(place(row)) for row in line.rows]
+            pen.mark("law", places, pen.hold(predicted), _LAW)
+
+    heights = rows.table[name].dropna()
+    scale_free = name.startswith(("residual", "temperature", "t_", "evaluations"))
+    logarithmic = scale_free and "exponent" not in name and 0 < 3 * heights.min() < heights.max()
+    labels = symbol(x), _LABELS.get(name, name.replace("_", " "))
+    return chart(arranged, look, labels, bool(logarithmic), draw, set_x)
+
+
+def _draw_line(pen: Pen, line: Line, table: pd.DataFrame, x: Floats, name: str) -> None:
+    def column(key: str) -> Floats:
+        return table[key].to_numpy(float) if key in table else np.full(len(x), math.nan)
+
+    def bars(low: Floats, high: Floats) -> tuple[Floats, Floats]:
+        """Upright strokes as one broken line."""
+        return np.repeat(x, 3), np.column_stack([low, high, math.nan * x]).ravel()
+
+    y, colour = pen.hold(column(name)), line.style["color"]
+    pen.panel.plot(x, y, label=line.label, **line.style)
+    # An interval may be endless, or reach zero on a logarithmic axis. It then leaves the panel.
+    low, high = column(f"{name}_low"), column(f"{name}_high")
+    pen.hold(np.where(np.isfinite(y), [low, high], math.nan).ravel())
+    far = 1e3 * np.abs(y) + 1
+    floor = y / 1e6 if pen.logarithmic else -far
+    pen.panel.plot(
+        *bars(np.maximum(low, floor), np.minimum(high, far)), color=colour, linewidth=0.7
+    )
+    if name == "xi":
+        ends = (pen.hold(column(end)) for end in ("xi_min", "xi_max"))
+        pen.mark("range of the slope", *bars(*ends), _RANGE, color=colour)
+        other = np.where(table["verdict"] == "power-law", math.nan, y)
+        style = _OPEN | {"linestyle": "", "markeredgewidth": 0.7}
+        pen.mark("not a power law", x, other, style, color=colour, marker=line.style["marker"])
+    if name in _BESIDE_A_QUENCH:
+        quench = pen.hold(column("residual_quench"))
+        if table["model"].nunique() == 1:
+            pen.mark("one quench", pen.panel.get_xlim(), quench[0], QUENCH)
+        else:
+            pen.mark("one quench", x, quench, QUENCH)
+
+
+def _numeric_axis(canvas: Canvas, panel: Axes, values: Floats) -> None:
+    """The values themselves are the ticks, if they are few and far enough apart."""
+    positive = values[values > 0]
+    wide = len(positive) > 1 and positive[-1] >= _WIDE * positive[0] and values[0] >= 0
+    if wide and values[0] == 0:
+        panel.set_xscale("symlog", linthresh=positive[0], linscale=0.7)
+        panel.xaxis.set_major_formatter(short_number)
+        panel.set_xlim(-0.25 * positive[0], 1.3 * values[-1])
+    else:
+        if wide:
+            canvas.logarithmic(panel, "x")
+        panel.set_xlim(padded([values[0], values[-1]], wide))
+    shares = panel.xaxis.get_transform().transform(values)
+    if len(values) <= _MOST_TICKS and (np.diff(shares) >= 0.17 * np.ptp(shares)).all():
+        panel.set_xticks(values, [f"{value:.5g}" for value in values])
+
+
+def default_axis(rows: Rows, name: str, varying: Sequence[str]) -> str | None:
+    """Of the keys that vary, the numeric one with the most values."""
+    if name == "temperature_plateau" and set(varying) & set(same_as("p_m")):
+        return "mutations"
+    keys = [key for key in varying if key in rows.table and " " not in key]
+    return max(
+        reversed(keys),
+        key=lambda key: (rows.table[key].dtype.kind in "iuf", rows.table[key].nunique()),
+        default=None,
+    )
