@@ -9,7 +9,7 @@ from gibbsga.version import __version__
 if TYPE_CHECKING:
     from gibbsga.analysis.race import race
     from gibbsga.analysis.summary import reduce
-    from gibbsga.api.couplings import best_spins, couplings, fields
+    from gibbsga.api.couplings import best_spins, couplings, fields, labels
     from gibbsga.api.holland import holland
     from gibbsga.api.logs import learn
     from gibbsga.api.plots import plot
@@ -27,6 +27,7 @@ __all__ = [
     "fields",
     "holland",
     "internal_energy",
+    "labels",
     "learn",
     "open",
     "plot",
@@ -43,6 +44,7 @@ _HOMES = {
     "fields": "api.couplings",
     "holland": "api.holland",
     "internal_energy": "thermometer.limits",
+    "labels": "api.couplings",
     "learn": "api.logs",
     "plot": "api.plots",
     "race": "analysis.race",

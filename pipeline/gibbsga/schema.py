@@ -34,6 +34,11 @@ COORDINATES = {
     "kind": "kind of model",
     "gibbs": "the curve that temperatures are read from: limit or instance",
     "energy_scale": "the energy E that makes t0, rate and the optimisers' betas free of units",
+    "j0": "mean of a generated model's couplings; NaN for a given one",
+    "j": "standard deviation of a generated model's couplings; NaN for a given one",
+    "h": "a generated model's uniform field; NaN for a given one",
+    "shape": "a lattice's sides, as in 16x16; empty for other models",
+    "degree": "mean number of neighbours in a random graph; NaN for other models",
     "samples": "the model's number of disorder samples",
     "optimiser": "the optimiser's name in the sweep",
     "optimiser_kind": "kind of optimiser",
@@ -100,7 +105,7 @@ PROBLEM = Variable("uint8", 0, "the couplings of a model that the user gave, as 
 # Names of results, which an optimiser's key must not shadow as a coordinate.
 TAKEN_NAMES = re.compile(
     "|".join([*COORDINATES, *RUN_VARIABLES, *INSTANCE_VARIABLES, "done|instances|backup|problems"])
-    + "|j0|j|h|shape|degree|node|member|spin|spins|energies|entrant|work"
+    + "|node|member|spin|spins|energies|entrant|work"
     + "|xi|verdict|plateau|still_cooling|ground|disorders|runs|resampled|note|budget|success"
     + "|t_(min|max|gibbs|plateau)|local_exponent|ensemble_variance_ratio|behind_best"
     + "|disagreed|unresolved|given_unreached|undecided|evaluations_to_target|temperature|residual"

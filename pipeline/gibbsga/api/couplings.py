@@ -1,6 +1,7 @@
 """The instances behind a set of runs."""
 
 import json
+from collections.abc import Hashable
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from gibbsga.models.instance import Instance, spins_from_text
 from gibbsga.store.records import RecordStore
 from gibbsga.store.runs import RunStore
 from gibbsga.sweep import stored
+from gibbsga.sweep.models import Model
 
 
 def couplings(runs: xr.Dataset, model: str, disorder: int = 0) -> sparse.csr_array:
@@ -24,9 +26,14 @@ def couplings(runs: xr.Dataset, model: str, disorder: int = 0) -> sparse.csr_arr
 
 
 def fields(runs: xr.Dataset, model: str, disorder: int = 0) -> tuple[Floats, float]:
-    """The fields h of one instance, and its constant offset. Only files have either."""
+    """The fields h of one instance, and its constant offset."""
     instance = _instance(runs, model, disorder)
     return instance.fields.astype(np.float64) * instance.unit, instance.offset
+
+
+def labels(runs: xr.Dataset, model: str, disorder: int = 0) -> list[Hashable]:
+    """The user's name of each spin, in the order of `best_spins`, `couplings` and `fields`."""
+    return list(_rebuilt(runs, model, disorder)[0].labels(int(disorder)))
 
 
 def best_spins(runs: xr.Dataset, model: str, disorder: int = 0) -> NDArray[np.int64]:
@@ -71,6 +78,10 @@ def _of_instance(runs: xr.Dataset, name: str, model: str, disorder: int) -> Any:
 
 
 def _instance(runs: xr.Dataset, model: str, disorder: int) -> Instance:
+    return _rebuilt(runs, model, disorder)[1]
+
+
+def _rebuilt(runs: xr.Dataset, model: str, disorder: int) -> tuple[Model, Instance]:
     if not isinstance(model, str):
         raise InputError("model is a name, as a str")
     if "checksum" not in runs or "sweep" not in runs.attrs:
@@ -83,4 +94,4 @@ def _instance(runs: xr.Dataset, model: str, disorder: int) -> Instance:
         grid = _store(runs).grid
     instance = grid.models[model].instance(grid.root_seed, int(disorder))
     instance.confirm(int(checksum))
-    return instance
+    return grid.models[model], instance

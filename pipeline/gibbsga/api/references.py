@@ -61,7 +61,7 @@ def limit_reference(kind: str, keys: Mapping[str, Any]) -> Reference:
         raise InputError(f"limit = {kind!r} is not known; use 'chain' or 'sk'")
     _only(keys, "a limit", "n", "j0", "j", "couplings")
     model = read_model({"n": _ASSUMED_SPINS, **keys, "kind": kind, "gibbs": "limit"}, "learn")
-    assert model.kind != "file"
+    assert model.gibbs == "limit"
     curve = limit_curve(kind, model.j0, model.j, model.couplings)
     ground = _PARISI_ENERGY * model.j if kind == "sk" and model.j0 <= model.j else curve.energy[-1]
     variables = {"ground_energy": ground}

@@ -74,7 +74,8 @@ def _survey(model: Model, instance: Instance, checkpoint: Checkpoint) -> Record:
         search_energy=float(instance.per_spin(found.energy)),
         best_energy=float(instance.per_spin(found.energy)),
         best_spins=spins_as_text(found.spins),
-        ground_exact=bool(found.exact),
+        # A generated model is its integer couplings, but a user's problem is the values given.
+        ground_exact=bool(found.exact) and not (model.is_given and instance.is_rounded),
         search_agreed=bool(found.agreed),
         curve_error=float(found.curve_error),
         curve_beta_max=float(found.curve_beta_max),
@@ -88,9 +89,9 @@ def prepare(model: Model, root_seed: int, disorder: int, record: Record | None =
     instance = model.instance(root_seed, disorder)
     record = record or _survey(model, instance, lambda: None)
     instance.confirm(record.checksum)
-    if record.curve is not None:
+    if record.curve is not None and not instance.size.is_chain:
         curve = Curve(*np.array(record.curve))
-    elif model.kind != "file" and model.gibbs == "limit":
+    elif model.gibbs == "limit":
         from gibbsga.thermometer.limits import limit_curve  # scipy.optimize is slow to import
 
         curve = limit_curve(model.kind, model.j0, model.j, model.couplings)

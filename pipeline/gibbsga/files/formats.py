@@ -24,7 +24,13 @@ CONVENTIONS = {
     "qubo-symmetric": Convention(binary=True, pair_count=2),
 }
 
-CHOICES = (
-    '"maxcut" (a graph to cut), "ising" (H = −Σ J s s − Σ h s), "ising-plus" (H = +Σ J s s + '
-    'Σ h s), "qubo" (Σ Q x x as written) or "qubo-symmetric" (pairs count twice)'
-)
+OBJECTIVES = {
+    "maxcut": "+Σ w s s = Σ w − 2 cut",
+    "ising": "−Σ J s s − Σ h s",
+    "ising-plus": "+Σ J s s + Σ h s",
+    "coo": "+Σ bias v v + Σ bias v",
+    "qubo": "+Σ Q x x as written, x = 0 or 1",
+    "qubo-symmetric": "+Σ Q x x with pairs counted twice, x = 0 or 1",
+}
+
+CHOICES = ", ".join(f'"{format}" (H = {OBJECTIVES[format]})' for format in CONVENTIONS)

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 MOST_SPINS = 1_000_000
+MOST_EDGES = 5_000_000  # of a random graph, or of a problem that the user gives
 # Up to this many spins, every configuration is visited.
 MOST_ENUMERATED = 22
 

@@ -78,8 +78,8 @@ def _instance_meanings(stored: Frame, asked: Frame) -> Iterator[Difference]:
     yield "root_seed", stored.root_seed, asked.root_seed
     for name in (name for name in stored.models if name in asked.models):
         common = min(stored.samples[name], asked.samples[name])
-        meanings = (frame.models[name].meaning(common) for frame in (stored, asked))
-        yield from _compared(f"models.{name}", *meanings)
+        old, new = (frame.models[name].meaning(common) for frame in (stored, asked))
+        yield from ((f"models.{name}.{key}", old[key], new[key]) for key in old if key in new)
 
 
 def _compared(within: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[Difference]:

@@ -1,71 +1,73 @@
 """From a table under [models] to the models that it defines."""
 
-import os
+import itertools
+import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any
-
-import numpy as np
+from typing import Any, get_args
 
 from gibbsga.errors import InputError
-from gibbsga.files.toml import check, kind_of, lowered
+from gibbsga.files.toml import check, kind_of
 from gibbsga.optimisers.keys import is_list
-from gibbsga.sweep.models import FileModel, FileReference, GeneratedModel, Model
+from gibbsga.sweep.models import GeneratedModel, Model
+from gibbsga.sweep.models.generated import Kind
+from gibbsga.sweep.models.sources import DataSource, FileSource
 
-MODEL_KEYS = {*GeneratedModel.model_fields, *FileReference.model_fields}
+MODEL_KEYS = {*GeneratedModel.model_fields, *FileSource.model_fields, *DataSource.model_fields}
 
-_KINDS = ("chain", "sk", "lattice", "file")
+_SOURCES: dict[str, type[FileSource | DataSource]] = {"file": FileSource, "data": DataSource}
+_LISTABLE = ("n", "shape", "degree", "j0", "j", "h")  # in the order of a model's name
 _LONGEST_NAME = 100
+_MOST_MODELS = 100_000
 
 
 def read_model(table: Mapping[str, Any], source: str) -> Model:
     """One model, outside any sweep."""
-    return next(models_under(table["kind"], table, source, Path()))[1]
+    (_, model), *others = models_under(table["kind"], table, source, Path())
+    if others:
+        raise InputError(f"{source}: takes one model, so give no list of values")
+    return model
 
 
 def models_under(name: str, table: Any, source: str, folder: Path) -> Iterator[tuple[str, Model]]:
-    """The model under one heading, or one for each n in a list."""
+    """The model under one heading, or one for each combination of the values in its lists."""
     if not (name.strip() and name.isprintable() and len(name) <= _LONGEST_NAME):
         raise InputError(
             f"{source}: {name!r:.60} cannot name a model; "
             f"use 1 to {_LONGEST_NAME} printable characters"
         )
     within = f"models.{name}"
-    kind, keys = kind_of(table, _KINDS, source, within), lowered(table)
+    kind = kind_of(table, [*get_args(Kind), *_SOURCES], source, within)
+    if kind in _SOURCES:
+        yield name, check(_SOURCES[kind], table, source, within).read(folder, f"{source}: {within}")
+        return
 
-    if kind == "file":
-        path = os.fspath(keys["path"]) if isinstance(keys.get("path"), os.PathLike) else None
-        reference = check(FileReference, {**table, "path": path} if path else table, source, within)
-        yield name, _read_file(reference, folder, f"{source}: {within}")
-    elif is_list(keys.get("n")):
-        sizes = list(keys["n"])
-        if not sizes:
-            raise InputError(f"{source}: {within}.n = [] is empty; give at least one value")
-        others = {key: value for key, value in table.items() if str(key).lower() != "n"}
-        models = [check(GeneratedModel, others | {"n": n}, source, within) for n in sizes]
-        for model in sorted(models, key=lambda model: model.size.n):
-            yield f"{name}-n{model.n}", model
-    else:
-        yield name, check(GeneratedModel, table, source, within)
+    lists = _lists(table, f"{source}: {within}")
+    models = [
+        check(GeneratedModel, {**table, **dict(zip(lists, values, strict=True))}, source, within)
+        for values in itertools.product(*lists.values())
+    ]
+    swept = [key for key in _LISTABLE if key in map(str.lower, lists)]
+    for model in sorted(models, key=lambda model: [getattr(model, key) for key in swept]):
+        yield name + "".join(_suffix(key, model.coordinates[key]) for key in swept), model
 
 
-def _read_file(reference: FileReference, folder: Path, key: str) -> FileModel:
-    from gibbsga.files.problems import read_instance  # pandas is slow to import
+def _lists(table: Mapping[str, Any], within: str) -> dict[str, list[Any]]:
+    """The keys that are swept, as they were written. One shape is a list already."""
+    lists = {}
+    for key, value in table.items():
+        if str(key).lower() in _LISTABLE and is_list(value):
+            values = list(itertools.islice(value, _MOST_MODELS + 1))
+            if key.lower() == "shape" and not any(map(is_list, values)):
+                continue
+            if not values:
+                raise InputError(f"{within}.{key.lower()} = [] is empty; give at least one value")
+            lists[key] = values
+    if math.prod(map(len, lists.values())) > _MOST_MODELS:
+        raise InputError(f"{within}: its lists make over {_MOST_MODELS:,} models; use fewer values")
+    return lists
 
-    path = folder / Path(reference.path).expanduser()
-    try:
-        instance = read_instance(path, reference.format, reference.energy_scale)
-    except InputError as error:
-        raise InputError(f"{key}.path: {error}") from None
-    bound = instance.total(
-        -sum(np.abs(part).sum(dtype=np.int64) for part in (instance.weights, instance.fields))
-    )
-    if (
-        reference.ground_energy is not None
-        and reference.ground_energy < bound - instance.rounding - 1e-9 * abs(bound)
-    ):
-        raise InputError(
-            f"{key}.ground_energy = {reference.ground_energy:g} is impossible, as every bond "
-            f"satisfied gives {bound:g}; give the total energy"
-        )
-    return FileModel.holding(reference, instance)
+
+def _suffix(key: str, value: Any) -> str:
+    """Without the =, j0 = 0.5 and j = 0.5 would be hard to tell apart."""
+    return f"-n{value}" if key == "n" else f"-{key}={str(value).removesuffix('.0')}"

@@ -73,7 +73,9 @@ def _models(outline: _Outline, source: str, folder: Path) -> dict[str, Model]:
     for heading, written in outline.models.items():
         for name, model in models_under(heading, written, source, folder):
             if name in models:
-                raise InputError(f"{source}: two models are named {name!r}; rename one, or its n")
+                raise InputError(
+                    f"{source}: two models are named {name!r}; rename one, or drop a repeated value"
+                )
             models[name] = model
     return models
 

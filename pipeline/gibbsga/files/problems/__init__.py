@@ -5,6 +5,19 @@ they stand for.
 """
 
 from gibbsga.files.problems.meaning import Problem
-from gibbsga.files.problems.sources import read_instance, read_problems
+from gibbsga.files.problems.sources import (
+    each_problem,
+    matching_paths,
+    natural_order,
+    read_instance,
+    read_problems,
+)
 
-__all__ = ["Problem", "read_instance", "read_problems"]
+__all__ = [
+    "Problem",
+    "each_problem",
+    "matching_paths",
+    "natural_order",
+    "read_instance",
+    "read_problems",
+]

@@ -9,9 +9,8 @@ from numpy.typing import NDArray
 
 from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
-from gibbsga.models.sizes import MOST_SPINS
+from gibbsga.models.sizes import MOST_EDGES, MOST_SPINS
 
-MOST_EDGES = 5_000_000
 MOST_DENSE_SPINS = 5_000
 
 Positions = NDArray[np.int32]

@@ -10,8 +10,9 @@ from scipy import sparse
 
 from gibbsga.errors import InputError
 from gibbsga.files.problems.edges import counted_edges
-from gibbsga.files.problems.entries import MOST_DENSE_SPINS, MOST_EDGES, Entries, check_size
+from gibbsga.files.problems.entries import MOST_DENSE_SPINS, Entries, check_size
 from gibbsga.files.problems.numbers import Numbers
+from gibbsga.models.sizes import MOST_EDGES
 
 
 def matrix_entries(matrix: Any, first_label: int = 0) -> Entries:

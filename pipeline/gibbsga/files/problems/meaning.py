@@ -27,6 +27,7 @@ class Problem:
     name: str
     format: str  # one of CONVENTIONS
     maximise: bool  # whether H is minus the user's objective
+    linear_terms: int  # how many the user gave; binary ones make more fields than that
     reading_bytes: int  # about the most memory that reading it took
 
     @property
@@ -53,7 +54,7 @@ def interpret(
     low, high, couplings = low[bonds], high[bonds], convention.pair_count * values[bonds]
     check_size(n, len(couplings))
 
-    offset = entries.offset
+    offset, linear_terms = entries.offset, int(np.count_nonzero(fields))
     if convention.binary:
         offset += float(couplings.sum() / 4 + fields.sum() / 2)
         couplings /= 4
@@ -65,7 +66,7 @@ def interpret(
     )
     check_resolved(instance, values)
     reading_bytes = 100 * len(entries.values) + 50 * n + 16 * entries.cells
-    return Problem(instance, entries.labels, name, format, maximise, reading_bytes)
+    return Problem(instance, entries.labels, name, format, maximise, linear_terms, reading_bytes)
 
 
 def _settle_format(entries: Entries, format: str | None) -> str:

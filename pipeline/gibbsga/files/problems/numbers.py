@@ -11,8 +11,9 @@ from numpy.typing import NDArray
 
 from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
-from gibbsga.files.problems.entries import MOST_DENSE_SPINS, MOST_EDGES, Positions
+from gibbsga.files.problems.entries import MOST_DENSE_SPINS, Positions
 from gibbsga.files.text import COMMENT, as_text
+from gibbsga.models.sizes import MOST_EDGES
 
 # Text is read in blocks of about this many characters, which is also the longest line.
 _BLOCK = 2**20

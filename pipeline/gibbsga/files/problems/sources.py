@@ -36,6 +36,17 @@ def read_problems(
     A list keeps its order, and a pattern's files come in natural order. A file may hold several
     problems. `format` may be left out where the source declares its own.
     """
+    return list(each_problem(source, format, maximise, energy_scale, layout))
+
+
+def each_problem(
+    source: Any,
+    format: str | None,
+    maximise: bool,
+    energy_scale: float | None,
+    layout: Layout | None,
+) -> Iterator[Problem]:
+    """The same, with each file read only when its turn comes."""
     if format is not None and format not in get_args(Format):
         raise InputError(f'format = {format!r:.60} is not known; use "coo" (dimod), {CHOICES}')
     if layout is not None and layout not in get_args(Layout):
@@ -45,15 +56,14 @@ def read_problems(
     mean = functools.partial(
         interpret, format=format, layout=layout, maximise=maximise, energy_scale=energy_scale
     )
-    problems = []
     for name, item in _items(source):
         if isinstance(item, str | os.PathLike):
-            for path in matching_paths(Path(item).expanduser()):
-                problems += _file_problems(path, layout, mean)
+            for path in matching_paths(os.fspath(item)):
+                yield from _file_problems(path, layout, mean)
         else:
             with naming(name):
-                problems.append(mean(object_entries(item), name))
-    return problems
+                problem = mean(object_entries(item), name)
+            yield problem
 
 
 def read_instance(path: Path, format: str, energy_scale: float | None = None) -> Instance:
@@ -63,8 +73,9 @@ def read_instance(path: Path, format: str, energy_scale: float | None = None) ->
     return problems[0].instance
 
 
-def matching_paths(pattern: Path, folder: Path = Path()) -> list[Path]:
+def matching_paths(written: str, folder: Path = Path()) -> list[Path]:
     """The file of that name in the folder, or else those that match it as a pattern."""
+    pattern = Path(os.path.expanduser(written))  # noqa: PTH111 (Path's raises on an unknown user)
     if os.path.lexists(folder / pattern) or not re.search(r"[*?[]", str(pattern)):
         return [folder / pattern]
     names = glob.glob(str(pattern), root_dir=folder, recursive=True)  # noqa: PTH207 (absolute too)
