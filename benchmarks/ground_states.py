@@ -1,7 +1,6 @@
 """The search for ground states and curves, against exact answers and beside its peers."""
 
 import json
-import math
 import os
 import subprocess
 import sys
@@ -11,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from llvmlite import binding
 from scipy import sparse
 
 from gibbsga.models.generators import generate_instance
@@ -26,6 +26,7 @@ sys.path.append(str(ROOT / "tests"))
 import solvable  # noqa: E402
 
 RELEASED = "4e18ede"
+AVX2_ONLY = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 
 
 def timed(function, *arguments, **options):
@@ -43,7 +44,7 @@ def heading(*names):
 
 
 def compile_kernels():
-    for kind, shape in (("sk", (160,)), ("lattice", (10, 10))):
+    for kind, shape in (("sk", (30,)), ("sk", (160,)), ("lattice", (10, 10))):
         search(generate_instance(kind, shape), True, effort=0.1)
 
 
@@ -209,30 +210,55 @@ import numpy as np
 from scipy.interpolate import CubicHermiteSpline
 from gibbsga.{models} import generate_instance
 from gibbsga.{survey} import survey
-survey(generate_instance("sk", (200,)), True, 0.1)
+root_seed, cases = json.loads(sys.argv[1])
+for n in (30, 200, 500):
+    survey(generate_instance("sk", (n,)), n == 200, 0.02)
 results = []
-for disorder in range(6):
-    instance = generate_instance("sk", (500,), root_seed=int(sys.argv[1]), disorder=disorder)
+for disorder, with_curve in cases:
+    instance = generate_instance("sk", (500,), root_seed=root_seed, disorder=disorder)
     start = time.process_time()
-    found = survey(instance, True)
-    curve = CubicHermiteSpline(*found.curve)(np.linspace(0, 5, 51))
-    results.append([time.process_time() - start, found.energy, found.curve_error, *curve])
+    found = survey(instance, with_curve)
+    seconds = time.process_time() - start
+    curve = CubicHermiteSpline(*found.curve)(np.linspace(0, 5, 51)) if with_curve else [0] * 51
+    results.append([seconds, found.energy, found.curve_error, *curve])
 print(json.dumps(results))
 """
 
 
-def _survey_sk(source, cpu, root_seed):
-    regrouped = Path(source, "gibbsga", "thermometer").exists()
-    modules = ["models.generators", "thermometer.survey"]
-    models, survey = modules if regrouped else ["physics.models", "physics.survey"]
-    script = _SURVEY_SK.format(models=models, survey=survey)
-    command = [sys.executable, "-c", script, str(root_seed)]
-    environment = os.environ | cpu | {"PYTHONPATH": str(source)}
-    return np.array(json.loads(subprocess.check_output(command, env=environment)))
+def _survey_sk(cpu, root_seed, cases):
+    """For the release, then our code: the seconds, energy, stated error and curve of each case."""
+    with tempfile.TemporaryDirectory() as folder:
+        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASED, "pipeline"])
+        subprocess.run(["tar", "-xC", folder], input=archive, check=True)
+        for source, models, module in (
+            (Path(folder), "physics.models", "physics.survey"),
+            (ROOT, "models.generators", "thermometer.survey"),
+        ):
+            script = _SURVEY_SK.format(models=models, survey=module)
+            command = [sys.executable, "-c", script, json.dumps([root_seed, cases])]
+            environment = os.environ | cpu | {"PYTHONPATH": str(source / "pipeline")}
+            yield np.array(json.loads(subprocess.check_output(command, env=environment)))
 
 
-def _long_run(root_seed, disorder):
-    """A row like `_survey_sk`'s. The labels are shuffled, so that it shares no random numbers."""
+def against_released():
+    """One SK search at n = 500, beside 4e18ede. The paper's sweep needs only the ground state."""
+    root_seed = fresh_seed()
+    cases = [(disorder, False) for disorder in range(16)] + [(16, True), (17, True)]
+    cpus = {"AVX2": AVX2_ONLY}
+    if binding.get_host_cpu_features().get("avx512f"):
+        cpus["AVX-512"] = {}
+    heading("CPU", "search", f"{RELEASED}: s", "ours: s", "times as fast", "lower, equal, higher")
+    for name, cpu in cpus.items():
+        released, ours = _survey_sk(cpu, root_seed, cases)
+        for work, part in (("ground state", slice(16)), ("with its curve", slice(16, None))):
+            before, after = released[part, 0].mean(), ours[part, 0].mean()
+            order = np.sign(ours[part, 1] - released[part, 1])
+            energies = ", ".join(str((order == sign).sum()) for sign in (-1, 0, 1))
+            row(name, work, f"{before:.2f}", f"{after:.2f}", f"{before / after:.1f}", energies)
+
+
+def _long_curve(root_seed, disorder):
+    """The labels are shuffled, so that this run shares no random numbers with another."""
     instance = generate_instance("sk", (500,), root_seed=root_seed, disorder=disorder)
     instance = solvable.shuffled(instance, np.random.default_rng(root_seed))
     best = survey(instance, False).spins
@@ -240,29 +266,20 @@ def _long_run(root_seed, disorder):
     tempering = Tempering(instance, ladder, best, lambda: None)
     samples = tempering.run_until(32_768)
     lowest = int(instance.integer_energy(tempering.best))
-    curve, error, _ = estimate_curve(instance, ladder, samples, lowest)
-    return [0, lowest, error, *solvable.energy_at(curve, np.linspace(0, 5, 51))]
+    curve = estimate_curve(instance, ladder, samples, lowest).curve
+    return solvable.energy_at(curve, np.linspace(0, 5, 51))
 
 
-def against_released():
-    """Six SK instances, n = 500, beside 4e18ede; errors are from a far longer run."""
-    root_seed = fresh_seed()
-    long = np.array([_long_run(root_seed, disorder) for disorder in range(6)])
-    avx2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
-    heading("CPU", "code", "s", "times as fast", "lowest energy", "mean worst error", "stated")
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASED, "pipeline"])
-        subprocess.run(["tar", "-xC", folder], input=archive, check=True)
-        for name, cpu in (("native", {}), ("AVX2", avx2)):
-            before = math.nan
-            for code, source in ((RELEASED, Path(folder)), ("ours", ROOT)):
-                results = _survey_sk(source / "pipeline", cpu, root_seed)
-                seconds, _, stated = results[:, :3].mean(axis=0)
-                before = seconds if code == RELEASED else before
-                lowest = f"{(results[:, 1] <= long[:, 1]).sum()} of {len(long)}"
-                error = np.abs(results - long)[:, 3:].max(axis=1).mean()
-                speed = f"{seconds:.2f}", f"{before / seconds:.1f}"
-                row(name, code, *speed, lowest, f"{error:.5f}", f"{stated:.5f}")
+def sk_curves():
+    """The curves of five SK instances, n = 500, beside 4e18ede's and those of far longer runs."""
+    root_seed, disorders = fresh_seed(), range(5)
+    long = np.array([_long_curve(root_seed, disorder) for disorder in disorders])
+    heading("code", "s", "mean worst error", "stated")
+    both = _survey_sk({}, root_seed, [(disorder, True) for disorder in disorders])
+    for code, results in zip((RELEASED, "ours"), both, strict=True):
+        seconds, _, stated = results[:, :3].mean(axis=0)
+        error = np.abs(results[:, 3:] - long).max(axis=1).mean()
+        row(code, f"{seconds:.2f}", f"{error:.5f}", f"{stated:.5f}")
 
 
 def against_tabu():

@@ -1,6 +1,7 @@
 """The search's moves, its ground states and its stated errors, against exact answers."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy import special
 
 from gibbsga.models.generators import generate_instance
 from gibbsga.models.instance import LARGEST_FIELD, make_instance
+from gibbsga.thermometer import costs
 from gibbsga.thermometer.curve import matched_beta
 from gibbsga.thermometer.metropolis import anneal
 from gibbsga.thermometer.renormalisation import contract
@@ -77,13 +79,18 @@ def test_too_little_effort_shows_in_the_error_and_hides_the_cold_end(effort):
     assert not (misread & shown).any()
 
 
-@pytest.mark.parametrize(
-    ("kind", "shape", "effort"), [("lattice", (12, 12, 12), 0.015), ("sk", (700,), 0.004)]
-)
-def test_a_missed_ground_state_is_not_called_agreed(kind, shape, effort):
-    instance = generate_instance(kind, shape)
+def test_a_missed_sparse_ground_state_is_not_called_agreed():
+    instance = generate_instance("lattice", (12, 12, 12))
+    hasty = survey(instance, False, 0.015)
+    assert hasty.energy > survey(instance, False, 0.06).energy
+    assert not hasty.agreed
+
+
+def test_a_missed_dense_ground_state_is_not_called_agreed():
+    instance = generate_instance("sk", (1200,))
+    effort = 1.5 * costs.FEWEST_WALKS / costs.most_walks(instance.size, 1)
     hasty = survey(instance, False, effort)
-    assert hasty.energy > survey(instance, False, 8 * effort).energy
+    assert hasty.energy > survey(instance, False, 5 * effort).energy
     assert not hasty.agreed
 
 
@@ -151,3 +158,26 @@ def test_a_checkpoint_stops_the_work(kind, shape):
     calls = iter(range(20))
     with pytest.raises(StopIteration):
         survey(generate_instance(kind, shape), True, checkpoint=lambda: next(calls))
+
+
+@pytest.mark.parametrize("penalty", [1, 300])
+def test_an_objective_under_a_penalty_is_solved_though_16_bits_lose_it(penalty):
+    """Choose 30 of 80 items at the least cost."""
+    n, chosen = 80, 30
+    prices = np.random.default_rng(0).permutation(n) + 1.0
+    first, second = np.triu_indices(n, 1)
+    weight = 100.0 * penalty
+    fields = 2 * weight * (2 * chosen - n) - prices
+    instance = make_instance(first, second, np.full(len(first), -2 * weight), fields)
+    found = survey(instance, with_curve=False)
+    assert ((found.spins > 0) == (prices <= chosen)).all()
+    assert found.agreed
+
+
+def test_states_that_16_bits_cannot_tell_apart_are_judged_exactly():
+    """Fields of one unit choose between a ground state and its mirror image."""
+    for disorder in range(8):
+        drawn = generate_instance("sk", (300,), disorder=disorder)
+        tiny = np.eye(300, dtype=np.int32)[disorder]
+        found = survey(replace(drawn, fields=tiny), with_curve=False)
+        assert found.energy == survey(drawn, with_curve=False).energy - 1

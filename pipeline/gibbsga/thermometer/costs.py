@@ -8,17 +8,19 @@ import math
 
 from gibbsga.models.sizes import Size
 
-LINEAGES = 4  # independent searches for the ground state
+LINEAGES = 4  # independent searches for a sparse instance's ground state
 TABU_STEPS_PER_SPIN = 20
+AGREEING_WALKS, FEWEST_WALKS = 10, 64  # of tabu search
 REPEATS = 4  # of tempering's ladder
 MOST_SAMPLES = 8192  # of each rung of each repeat
 SWEEPS_BETWEEN_CLUSTERS = 16
 CYCLES_BETWEEN_CHECKS = 1e8
 
 _CYCLES_PER_SECOND = 3.5e9
-# At effort 1, the most that one lineage spends in its last round, and one repeat in all.
+# At effort 1, the most that one lineage spends in its last round, one repeat, and all walks.
 _LINEAGE_CYCLES = 3e9
 _REPEAT_CYCLES = 6e9
+_WALKING_CYCLES = 3e10
 # Past this, neighbouring rungs overlap too little to exchange, and each anneals on its own.
 _MOST_TEMPERED = 40_000
 
@@ -29,16 +31,24 @@ def sweep_cycles(size: Size) -> float:
 
 
 def ground_rounds(size: Size, effort: float) -> list[int]:
-    """A lineage's work in each round: tabu walks if dense, else sweeps on each level."""
-    if size.is_dense:
-        return _doubling(16, effort * min(256, max(16, _LINEAGE_CYCLES / _walk_cycles(size))))
+    """A lineage's work in each round, as sweeps on each level."""
     most = min(16 * size.n, max(64, _LINEAGE_CYCLES / sweep_cycles(size)))
     return _doubling(min(256, max(32, size.n // 8)), effort * most)
 
 
 def patience(size: Size) -> float:
     """The work of the search's last round, over that of the round in which its lineages met."""
-    return 1 if size.is_dense else min(16, max(2, size.n / 128))
+    return min(16, max(2, size.n / 128))
+
+
+def most_walks(size: Size, effort: float) -> int:
+    affordable = max(FEWEST_WALKS, _WALKING_CYCLES / _walk_cycles(size))
+    return math.ceil(effort * min(4096, affordable))
+
+
+def fits_16_bits(size: Size) -> bool:
+    """Whether 16 bits can count the steps of a tabu walk."""
+    return TABU_STEPS_PER_SPIN * size.n <= 32_000
 
 
 def keeps_fields(size: Size) -> bool:
@@ -100,10 +110,10 @@ def survey_bytes(size: Size) -> float:
 
 
 def _ground_cycles(size: Size, effort: float) -> float:
-    rounds = ground_rounds(size, effort)
     if size.is_dense:
-        walks = min(sum(rounds), max(rounds[0], (size.n / 55) ** 2))
-        return LINEAGES * walks * (_walk_cycles(size) + 5e4)
+        walks = min(most_walks(size, effort), max(FEWEST_WALKS, (size.n / 87) ** 3))
+        return walks * (_walk_cycles(size) + 5e4)
+    rounds = ground_rounds(size, effort)
     usual = [sweeps for sweeps in rounds if sweeps <= 3 * rounds[0] * patience(size)]
     # The levels add up to about three times the first, and contracting one costs about 32 sweeps.
     return LINEAGES * sum(3 * (sweeps + 32) * sweep_cycles(size) + 1e7 for sweeps in usual)
@@ -116,7 +126,7 @@ def _curve_cycles(size: Size, effort: float) -> float:
 
 
 def _walk_cycles(size: Size) -> float:
-    return TABU_STEPS_PER_SPIN * size.n * (60 + size.n / 4)
+    return TABU_STEPS_PER_SPIN * size.n * (70 + size.n / (4 if fits_16_bits(size) else 1.5))
 
 
 def _doubling(first: int, most: float) -> list[int]:

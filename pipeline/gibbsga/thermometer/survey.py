@@ -16,8 +16,9 @@ from gibbsga.thermometer.elimination import (
     plan_elimination,
 )
 from gibbsga.thermometer.enumeration import all_energies, configuration, enumerated_curve
-from gibbsga.thermometer.ground import search_ground_state
+from gibbsga.thermometer.ground import breed_ground_state
 from gibbsga.thermometer.reweighting import estimate_curve
+from gibbsga.thermometer.tabu import walk_to_ground_state
 from gibbsga.thermometer.tempering import Tempering, design_ladder
 
 _LARGEST_ERROR = 0.002  # of a curve, in units of E; more counts as disagreement
@@ -64,7 +65,9 @@ def search(
     instance: Instance, with_curve: bool, effort: float = 1.0, checkpoint: Checkpoint = lambda: None
 ) -> Survey:
     """A survey that uses no exact method."""
-    spins, agreed = search_ground_state(instance, effort, checkpoint)
+    # A dense instance has no domains to breed from.
+    method = walk_to_ground_state if instance.size.is_dense else breed_ground_state
+    spins, agreed = method(instance, effort, checkpoint)
     found = Survey(int(instance.integer_energy(spins)), spins, False, agreed)
     return _temper(instance, found, effort, checkpoint) if with_curve else found
 
