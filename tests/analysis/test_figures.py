@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -20,6 +21,7 @@ from gibbsga.analysis.report import compose
 from support import cli
 
 SIZES = [100, 200, 400, 800]
+TEAMS = {"weak": 2, "strong": 3}
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +39,7 @@ def summary(runs):
 
 @pytest.fixture(scope="module")
 def race(runs):
-    return gibbsga.race({"weak": runs.sel(sigma=2), "strong": runs.sel(sigma=3)}, target=0.2)
+    return gibbsga.race({name: runs.sel(sigma=sigma) for name, sigma in TEAMS.items()}, target=0.2)
 
 
 def drawn(panel, label):
@@ -185,13 +187,26 @@ def test_optimisers_with_their_own_axes_and_lengths_share_a_figure(summary):
     assert legend(gibbsga.plot(halves, "diversity")) == ["σ = 2", "σ = 3"]
 
 
+def test_sweeps_of_one_size_each_share_an_axis(runs):
+    races = [
+        gibbsga.race({"ga": runs.sel(model=[f"chain-n{n}"]).assign_coords(model=["chain"])})
+        for n in SIZES[:2]
+    ]
+    [panel] = gibbsga.plot(races, "residual_at_budget", x="n", best=True).axes
+    least = [race["residual_at_budget"].min() for race in races]
+    np.testing.assert_allclose(panel.lines[0].get_data(), [SIZES[:2], least])
+
+
 def test_the_race_is_drawn_against_work(race, runs):
     [panel] = gibbsga.plot(race, "race", n=800, best=True).axes
     own = runs.sel(model="chain-n800", sigma=3).squeeze()
     residual = (own["energy_min_so_far"] - own["ground_energy"]).mean(["disorder", "seed"])
     best = residual.isel(generation=-1).argmin("p_m").item()
     work = own["evaluations"].mean(["disorder", "seed"])
-    np.testing.assert_allclose(drawn(panel, "strong"), [[work[best], residual[best]]])
+    np.testing.assert_allclose(drawn(panel, "strong"), [[work[best, 1:], residual[best, 1:]]])
+    row = race.sel(model="chain-n800").isel(entrant=3 + best)
+    ends = [row[f"residual_at_budget_{end}"] for end in ("low", "high")]
+    np.testing.assert_allclose(drawn(panel, "95% at the budget")[1][1], ends)
     assert drawn(panel, "budget")[0][0][0] == work[0, -1]
     assert len(drawn(panel, "one quench")) == 1
     [panel] = gibbsga.plot(race, "evaluations_to_target", x="n", best=True).axes
@@ -221,7 +236,10 @@ def test_bad_requests_say_what_there_is(summary, runs, race):
         (summary, {"width": "wide"}, "'column'"),
         (summary, {"best": True}, "needs a race"),
         ([summary, summary], {}, "name them"),
-        (runs, {}, "gibbsga.reduce"),
+        (summary, {"kind": "success"}, "needs a race"),
+        ([runs, runs], {"kind": "race"}, "in a dict"),
+        ("no-such-folder", {}, "no readable summary.zarr"),
+        (3, {}, "results folder"),
         (widened(summary), {}, "select values of n, sigma"),
     ]:
         with pytest.raises(gibbsga.InputError, match=message):
@@ -267,9 +285,28 @@ def test_the_report_leads_with_the_findings_and_one_figure(summary, race):
     assert shown == set(report.figures.values())
     assert all(f"n = {n}" in texts(report.figures["plateau.svg"]) for n in SIZES)
     row = summary.sel(model="chain-n800", sigma=2, p_m=0.005).squeeze()
-    assert f"<td>{row['xi_min']:.2f} to {row['xi_max']:.2f}</td>" in report.html
-    assert f"<td>{row['temperature_plateau']:.3g} ±" in report.html
+    assert f"<td>{row['xi_min']:.2f}–{row['xi_max']:.2f}</td>" in report.html
+    assert f"<td>{row['temperature_plateau']:.3g} (" in report.html
+    assert f"with T = {summary['temperature_plateau'][0].min():.3g} to " in lead
+    gibbs = report.html[report.html.index('id="gibbs"') : report.html.index('id="residual"')]
+    parted = summary["t_gibbs"].where(summary["parted"]).max()
+    assert f"<td>{parted:,.0f} (" in gibbs
+    assert f"<td>{row['gibbs_variance_ratio']:.2f} (" in gibbs
     assert report.html.count("<td>still cooling</td>") == summary["still_cooling"].sum() > 0
+
+
+def test_the_report_of_several_optimisers_leads_with_their_race(summary, race):
+    named = [
+        summary.sel(sigma=sigma).assign_coords(optimiser=name) for name, sigma in TEAMS.items()
+    ]
+    report = compose("race", named, race, {})
+    lead = report.html[: report.html.index("<nav>")]
+    assert base64.b64encode(report.figures["race.svg"].encode()).decode() in lead
+    assert lead.index("Race.") < lead.index("Cooling.")
+    first = race.isel(model=0)
+    assert f"one quench leaves {first['residual_quench']:.2g}." in lead
+    assert "a residual of 0.2 per spin" in report.html
+    assert "<td>weak (p_m = 0.02)</td>" in report.html
 
 
 def test_the_report_of_2000_settings_shows_a_cross_section(summary):
@@ -292,12 +329,19 @@ def test_a_name_stays_text_in_the_report_and_in_a_figure(summary):
     figure.savefig(io.BytesIO(), format="pdf")
 
 
-def test_a_summary_from_the_store_is_drawn_as_it_is(finished):
-    stored = xr.open_zarr(finished / "summary.zarr")
-    figure = gibbsga.plot(stored, "residual", sigma=2)
-    assert [panel.get_title() for panel in figure.axes] == ["chain", "sk"]
+def test_a_folder_its_runs_and_its_summary_give_the_same_figure(finished):
+    stored, runs = xr.open_zarr(finished / "summary.zarr"), gibbsga.open(finished)
     expected = stored["residual_curve"].sel(model="sk", sigma=2, p_m=0.02).squeeze()[1:]
-    np.testing.assert_array_equal(drawn(figure.axes[1], "p_m = 0.02")[0][1], expected)
+    for results in (stored, str(finished), runs):
+        figure = gibbsga.plot(results, "residual", sigma=2)
+        assert [panel.get_title() for panel in figure.axes] == ["chain", "sk"]
+        np.testing.assert_allclose(drawn(figure.axes[1], "p_m = 0.02")[0][1], expected)
+    table = pd.read_csv(finished / "race.csv").query("model == 'sk' and sigma == 3")
+    for results in (finished, runs):
+        [panel] = gibbsga.plot(results, "residual_at_budget", model="sk", sigma=3).axes
+        np.testing.assert_allclose(
+            panel.lines[0].get_data(), table[["p_m", "residual_at_budget"]].T
+        )
 
 
 def test_the_theory_figures_show_the_corrected_ground_state(tmp_path):

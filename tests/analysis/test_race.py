@@ -86,10 +86,14 @@ def test_no_work_past_the_budget_is_credited():
     assert table["evaluations_used"].tolist() == [40, 39]
     assert table["success"].tolist() == [0, 0]
 
-    beyond = raced({"steady": steady, "late": late}, budget=41)
+    beyond = raced({"steady": steady, "late": late}, budget=43)
     assert "ends at 40 evaluations" in beyond["note"][0]
     assert beyond["residual_at_budget"].isna().tolist() == [True, False]
     assert beyond["success"][1] == 1
+    # Runs that end just short of the budget have spent it, and are scored at their ends.
+    nearly = raced({"steady": steady, "late": late}, budget=42)
+    np.testing.assert_allclose(nearly["residual_at_budget"], [(1 + 7) / 2, 0], atol=1e-15)
+    assert nearly["residual_at_budget_low"].notna().all()
     assert "costs more than the budget" in raced({"steady": steady}, budget=15)["note"][0]
 
 

@@ -59,6 +59,20 @@ def cooling(*summaries: xr.Dataset) -> str:
     return f"{sentence}, and is still cooling in {unfinished}." if unfinished else f"{sentence}."
 
 
+def stopping(*summaries: xr.Dataset) -> str:
+    """When the plateaus start, and their temperatures on the first few models."""
+    rows = _rows(summaries, "t_plateau", "temperature_plateau")
+    rows = rows[rows["temperature_plateau"].notna()]
+    if rows.empty:
+        return ""
+    models = rows.groupby("model", sort=False)["temperature_plateau"]
+    places = [f"{_range(values, '.3g')} on {model}" for model, values in list(models)[:4]]
+    return (
+        f"The plateau starts at generation {_range(rows['t_plateau'], ',.0f')}, with T = "
+        f"{', '.join(places)}{', and so on' * (len(models) > len(places))}."
+    )
+
+
 def gibbsianity(*summaries: xr.Dataset) -> str:
     """Over which generations the runs pass both tests of a Gibbs sample."""
     rows = _rows(summaries, "parted", *with_bounds("t_gibbs", "gibbs_variance_ratio"))

@@ -12,15 +12,12 @@ import xarray as xr
 
 from gibbsga.aliases import Floats
 from gibbsga.analysis import race_statistics as statistics
-from gibbsga.analysis.race_runs import Scores, Team, enter, per_instance, score
+from gibbsga.analysis.race_runs import NEARLY_ALL, Scores, Team, enter, per_instance, score
 from gibbsga.analysis.summary import RESIDUAL_COLUMNS, XI_COLUMNS, with_bounds
 from gibbsga.errors import InputError
 
-_NUMBERS = (
-    "budget",
-    *with_bounds("residual_at_budget", "behind_best", "success", "evaluations_to_target"),
-    "evaluations_used",
-)
+ESTIMATES = ("residual_at_budget", "behind_best", "success", "evaluations_to_target")
+_NUMBERS = ("budget", *with_bounds(*ESTIMATES), "evaluations_used")
 COLUMNS = (*_NUMBERS, "target", "disorders", "runs", "resampled", "note")
 _CURVES = ("work_curve", "residual_curve")
 _RESERVED = {*COLUMNS, *_CURVES, "entrant", "record", "setting", *XI_COLUMNS, *RESIDUAL_COLUMNS}
@@ -243,7 +240,7 @@ def _row(scores: Scores, total: Floats, done: Any, paired: bool, budget: float) 
             notes.append(f"a median's interval needs {statistics.FEWEST_FOR_MEDIAN} instances")
     if np.isnan(scores.before[usable]).any():
         return _Row(cells, [*notes, "its first generation costs more than the budget"])
-    if (shortest := total[usable].min()) < budget:
+    if (shortest := total[usable].min()) < NEARLY_ALL * budget:
         return _Row(
             cells, [*notes, f"a run ends at {shortest:,.0f} evaluations; raise generations"]
         )

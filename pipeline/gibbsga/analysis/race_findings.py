@@ -13,12 +13,17 @@ from gibbsga.analysis.race import in_race_form, race_table
 RANKING = ("behind_best", "residual_at_budget", "evaluations_to_target")
 
 
+def entrant(optimiser: str, setting: str) -> str:
+    return f"{optimiser} ({setting})" if setting else optimiser
+
+
 def standings(race: xr.Dataset) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each model's rows of the table, the leader first, with each entrant's `name`."""
+    """Each model's rows of the table, the leader first, with each entrant's `name` and quench."""
     race = in_race_form(race)
     pairs = zip(*(race[key].to_numpy().ravel() for key in ("optimiser", "setting")), strict=True)
-    names = [f"{optimiser} ({setting})" if setting else optimiser for optimiser, setting in pairs]
-    table = race_table(race).assign(name=names * race.sizes["model"])
+    names = [entrant(*pair) for pair in pairs]
+    quench = race["residual_quench"].broadcast_like(race["budget"]).to_numpy().ravel()
+    table = race_table(race).assign(name=names * race.sizes["model"], residual_quench=quench)
     for model, rows in table.groupby("model", sort=False):
         yield str(model), rows.sort_values(list(RANKING), kind="stable")
 
@@ -41,15 +46,17 @@ def verdict(model: str, rows: pd.DataFrame) -> str:
     text = (
         f"On {model}, after {leader['budget']:,.0f} evaluations, {leader['name']} leaves "
         f"{'the least energy, ' * (bool(rest) and leader['behind_best'] == 0)}"
-        f"{leader['residual_at_budget']:.2g} per spin."
+        f"{leader['residual_at_budget']:.2g} per spin"
     )
+    quench = leader["residual_quench"]
+    text += "." if pd.isna(quench) else f", where one quench leaves {quench:.2g}."
     # The best of another optimiser says more than a neighbouring setting does.
     rivals = [row for row in rest if row["optimiser"] != leader["optimiser"]] or rest
     if rivals:
         text += f" {_gap(rivals[0])}"
     if len(rest) > 1 and pd.notna(leader["behind_best_low"]):
         beaten = sum(row["behind_best_low"] > 0 for row in rest)
-        text += f" Its lead is significant over {beaten or 'none'} of the {len(rest)} others."
+        text += f" It is significantly ahead of {beaten or 'none'} of the {len(rest)} others."
     if len(racing) < len(rows):
         text += f" {len(rows) - len(racing)} of {len(rows)} entrants are left out; see the notes."
     return text

@@ -14,6 +14,9 @@ from gibbsga.aliases import Floats
 from gibbsga.analysis.ensembles import SAMPLE_DIMENSIONS, in_standard_form
 from gibbsga.errors import InputError, WorkError
 
+# A run that ends with this share of the budget has spent it. Else optimisers could not all end
+# within one budget, and an annealer would be scored before the cold end of its schedule.
+NEARLY_ALL = 0.95
 _RUNS_AT_ONCE = 2**14
 _ROUNDING = 16 * np.finfo(float).eps
 
@@ -22,7 +25,7 @@ class Scores(NamedTuple):
     """Each is (model, entrant, disorder, seed), but the curves are (model, entrant, generation)."""
 
     before: Floats  # the residual at the last record within the budget; NaN if there is none
-    after: Floats  # at the first record that has spent the budget; NaN if there is none
+    after: Floats  # at the first record that has spent the budget, or else at the last
     spent: Floats  # the work behind `before`
     hit: NDArray[np.int64]  # the first record at the target; the number of records if none is
     solved_before: NDArray[np.bool_]
@@ -111,6 +114,7 @@ def score(team: Team, ground: Floats, budgets: Floats, target: float) -> Scores:
         budget = per_run(budgets)[block]
         last, first = (work <= budget).sum(axis=-1) - 1, (work < budget).sum(axis=-1)
         first = np.maximum(first, last)  # several records may have the same work
+        first = np.minimum(first, records - 1)
         before[block], spent[block] = _at(residual, last), _at(work, last)
         after[block] = _at(residual, first)
         hit[block] = (residual > goal[block]).sum(axis=-1)  # the best so far never rises

@@ -1,9 +1,12 @@
 """Figures for a paper."""
 
+import json
 import math
 import numbers
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
@@ -13,14 +16,19 @@ from gibbsga.analysis.figures.canvas import COLUMN, PAGE, Look
 from gibbsga.analysis.figures.curves import KINDS, draw_curves
 from gibbsga.analysis.figures.dependence import default_axis, draw_dependence
 from gibbsga.analysis.figures.rows import Rows, best_settings, differences, gather, select
+from gibbsga.analysis.race import ESTIMATES, race
 from gibbsga.analysis.race_findings import RANKING
+from gibbsga.analysis.summary import reduce
 from gibbsga.errors import InputError
+from gibbsga.store.outputs import read_summary
+
+Results = str | os.PathLike[str] | xr.Dataset | Mapping[str, xr.Dataset]
 
 _WIDTHS = {"column": COLUMN, "page": PAGE}
 
 
 def plot(
-    results: xr.Dataset | Sequence[xr.Dataset] | Mapping[str, xr.Dataset],
+    results: Results | Sequence[Results],
     kind: str = "temperature",
     *,
     x: str | None = None,
@@ -30,7 +38,7 @@ def plot(
     title: str = "",
     **selection: Any,
 ) -> Figure:
-    """A Matplotlib figure of a summary, of several in a list or by name, or of a race.
+    """A Matplotlib figure of a results folder, runs, a summary or a race, or a list of them.
 
     `kind` is a curve: "temperature", "local_exponent", "residual", "thermometers",
     "ensemble_variance_ratio", "variance_ratio", "diversity" or "race". Or it is "plateau",
@@ -47,10 +55,11 @@ def plot(
     look = Look(inches and float(inches), title, typeset=True)
     if kind == "bonds":
         return _bonds(results, look)
-    rows = select(gather(_datasets(results)), selection)
+    racing = best or kind in ("race", *ESTIMATES)
+    rows = select(gather(_datasets(results, racing)), selection)
     if best:
         if not rows.has("work_curve"):
-            raise InputError("best needs a race, from gibbsga.race")
+            raise InputError("best needs a race; pass the results folder or the runs")
         rows = best_settings(rows, [kind] * (kind == "evaluations_to_target") + list(RANKING))
     panels = [panels] if isinstance(panels, str) else panels
     curves = [name for name, curve in KINDS.items() if _has_curve(rows, curve.needs)]
@@ -61,6 +70,8 @@ def plot(
     column = "temperature_plateau" if kind == "plateau" else kind
     columns = [name for name in rows.table.select_dtypes("number") if _is_result(rows, name)]
     if column not in columns:
+        if racing and not rows.has("work_curve"):
+            raise InputError(f"{kind!r} needs a race; pass the results folder or the runs")
         named = [name for name in columns if not name.endswith(("_low", "_high"))]
         raise InputError(
             f"these results have no {kind!r}{' to draw against x' * bool(x)}. Their curves are "
@@ -70,17 +81,35 @@ def plot(
     return draw_dependence(rows, column, x, look, panels)
 
 
-def _datasets(results: Any) -> list[xr.Dataset]:
-    named = isinstance(results, Mapping) and not isinstance(results, xr.Dataset)
-    listed = results if isinstance(results, list | tuple) else [results]
-    datasets = list(results.values() if named else listed)
-    if not datasets or not all(isinstance(dataset, xr.Dataset) for dataset in datasets):
-        raise InputError("plot takes a Dataset from gibbsga.reduce, learn or race, or several")
-    if any("done" in dataset for dataset in datasets):
-        raise InputError("these are runs; plot gibbsga.reduce(runs), or gibbsga.race(...)")
-    if named:
-        return [dataset.assign_coords(optimiser=str(name)) for name, dataset in results.items()]
-    return datasets
+def _datasets(results: Any, racing: bool) -> list[xr.Dataset]:
+    """Summaries, or races if `racing`. Runs are reduced or raced, and a folder has both ready."""
+    if isinstance(results, str | os.PathLike):
+        groups = read_summary(Path(results)).values()
+        if racing and not any("work_curve" in group for group in groups):
+            raise InputError(f"{results}: holds no race; run `gibbsga reduce` on a sweep's folder")
+        return [group for group in groups if ("work_curve" in group) == racing]
+    if isinstance(results, list | tuple) and results:
+        if racing and sum(map(_are_runs, results)) > 1:  # each would get its own budget
+            raise InputError("runs race at equal work when they are named together, in a dict")
+        return [dataset for each in results for dataset in _datasets(each, racing)]
+    if isinstance(results, xr.Dataset):
+        if not _are_runs(results):
+            return [results]
+        results = {results["optimiser"].item() if "optimiser" in results else "ga": results}
+    named = dict(results) if isinstance(results, Mapping) else {}
+    if not named or not all(isinstance(each, xr.Dataset) for each in named.values()):
+        raise InputError("plot takes a results folder, or what run, reduce, learn or race returned")
+    if racing and all(map(_are_runs, named.values())):
+        sweep = json.loads(next(iter(named.values())).attrs.get("sweep", "{}"))
+        return [race(named, **sweep.get("race", {}))]
+    return [
+        (reduce(each) if _are_runs(each) else each).assign_coords(optimiser=str(name))
+        for name, each in named.items()
+    ]
+
+
+def _are_runs(results: Any) -> bool:
+    return isinstance(results, xr.Dataset) and "energy_mean" in results
 
 
 def _has_curve(rows: Rows, name: str) -> bool:

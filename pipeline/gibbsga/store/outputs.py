@@ -15,6 +15,7 @@ from pathlib import Path
 
 import xarray as xr
 
+from gibbsga.errors import InputError
 from gibbsga.store.chunks import METADATA, consolidate, read_attributes
 from gibbsga.store.durable import write_text
 from gibbsga.store.interrupts import uninterrupted
@@ -97,6 +98,18 @@ class Outputs:
 def summary_attributes(folder: Path) -> dict[str, str]:
     """Empty if the summary is missing or damaged."""
     return read_attributes(folder / SUMMARY)
+
+
+def read_summary(folder: Path) -> dict[str, xr.Dataset]:
+    """The Datasets that `write_summary` wrote, by group."""
+    try:
+        groups = xr.open_groups(folder / SUMMARY, engine="zarr")
+        return {name.strip("/"): group.load() for name, group in sorted(groups.items()) if group}
+    except (OSError, ValueError, RuntimeError, KeyError):
+        raise InputError(
+            f"{folder}: holds no readable {SUMMARY}; name a results folder, or make it anew with "
+            "`gibbsga reduce`"
+        ) from None
 
 
 def set_aside(path: Path) -> Path:

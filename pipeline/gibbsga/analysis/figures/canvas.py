@@ -110,7 +110,7 @@ class Canvas:
         for panel in self.panels:
             panel.spines[["top", "right"]].set_visible(False)
             panel.tick_params(which="both", labelsize=_SMALL, pad=2)
-            panel.locator_params(nbins=5)
+            panel.locator_params(nbins=6, steps=[1, 2, 5, 10])
             panel.ticklabel_format(axis="y", scilimits=(-3, 4))
             panel.yaxis.get_offset_text().set_fontsize(_SMALL)
 

@@ -11,14 +11,16 @@ from gibbsga.aliases import Floats
 from gibbsga.analysis.figures.canvas import Canvas, Look, Style, say_if_empty
 from gibbsga.analysis.figures.rows import FAMILY, Line
 
-QUENCH: Style = {"color": "black", "linestyle": ":", "linewidth": 0.9}
+BASELINE: Style = {"color": "black", "linestyle": ":", "linewidth": 0.9}
 
 
 class Pen:
     """Draws in one panel, and remembers what the legend must explain and the axes must hold."""
 
-    def __init__(self, panel: Axes, notes: dict[str, Style], logarithmic: bool) -> None:
-        self.panel, self.notes, self.logarithmic = panel, notes, logarithmic
+    def __init__(
+        self, panel: Axes, lines: list[Line], notes: dict[str, Style], logarithmic: bool
+    ) -> None:
+        self.panel, self.lines, self.notes, self.logarithmic = panel, lines, notes, logarithmic
         self.heights: list[Floats] = []
         self._drawn: set[Any] = set()
 
@@ -38,6 +40,12 @@ class Pen:
             self.notes[note] = style
             self.panel.plot(x, y, label=note, **style | changes)
 
+    def quench(self, line: Line, x: Any, y: Any) -> None:
+        """It takes its line's colour if other lines are on other models."""
+        models = {frozenset(row["model"] for row in each.rows) for each in self.lines}
+        colour = line.style["color"] if len(models) > 1 else BASELINE["color"]
+        self.mark("one quench", x, self.hold(y), BASELINE, color=colour)
+
 
 def chart(
     arranged: dict[str, list[Line]],
@@ -50,16 +58,19 @@ def chart(
 ) -> Figure:
     """`bounds` may narrow the range of the heights that were drawn."""
     canvas, notes = Canvas(list(arranged), look), dict[str, Style]()
-    pens = [Pen(panel, notes, logarithmic) for panel in canvas.panels]
+    pens = [
+        Pen(*pair, notes, logarithmic)
+        for pair in zip(canvas.panels, arranged.values(), strict=True)
+    ]
     alike: dict[str, list[Pen]] = {}  # panels of one model share a scale
-    for pen, lines in zip(pens, arranged.values(), strict=True):
+    for pen in pens:
         if logarithmic:
             canvas.logarithmic(pen.panel, "y")
         set_x(canvas, pen.panel)
         pen.panel.set_autoscale_on(False)
-        for line in lines:
+        for line in pen.lines:
             draw(pen, line)
-        alike.setdefault(lines[0].rows[0][FAMILY], []).append(pen)
+        alike.setdefault(pen.lines[0].rows[0][FAMILY], []).append(pen)
         say_if_empty(pen.panel, np.concatenate(pen.heights))
     for group in alike.values():
         heights = np.concatenate([part for pen in group for part in pen.heights])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,14 +10,31 @@ from matplotlib.figure import Figure
 
 from gibbsga.aliases import Floats
 from gibbsga.analysis.figures.canvas import Canvas, Look, Style
-from gibbsga.analysis.figures.charts import QUENCH, Pen, chart, padded
+from gibbsga.analysis.figures.charts import BASELINE, Pen, chart, padded
 from gibbsga.analysis.figures.rows import Line, Rows, arrange
 
 _FIT: Style = {"color": "black", "linestyle": "--", "linewidth": 0.7}
 _WINDOW: Style = {"color": "grey", "linewidth": 3.5, "alpha": 0.45, "solid_capstyle": "butt"}
 _SECOND: Style = {"color": "grey", "linestyle": (0, (3, 1.2)), "linewidth": 1.0}
-_POINT: Style = {"color": "black", "marker": "|", "markersize": 9, "linestyle": "", "zorder": 3}
+_POINT: Style = {
+    "color": "grey",
+    "marker": "o",
+    "markersize": 7.5,
+    "markerfacecolor": "none",
+    "markeredgewidth": 1.0,
+    "linestyle": "",
+    "zorder": 3,
+}
+_SOLVED: Style = _POINT | {"marker": "*", "markerfacecolor": "auto", "clip_on": False}
+_SOLID: Style = {"color": "grey", "linewidth": 1.0}
+_BAR: Style = _SOLID | {"marker": "_", "markersize": 4, "zorder": 3}
 _MARKERS_A_LINE = 5
+
+
+def _shown(rows: Rows, line: Line, along: str) -> Any:
+    """Generation 0 is left out of a race too: decades of work may lie between it and the next."""
+    x = rows.curve(line.rows[0], along)
+    return (x > 0) & (np.arange(len(x)) >= (along == "work_curve"))
 
 
 class _Trace:
@@ -25,7 +42,7 @@ class _Trace:
 
     def __init__(self, pen: Pen, line: Line, rows: Rows, along: str) -> None:
         self.pen, self._line, self._rows, [self._row] = pen, line, rows, line.rows
-        self._kept = rows.curve(self._row, along) > 0
+        self._kept = _shown(rows, line, along)
         self.x = self.curve(along)
         self.colour = line.style["color"]
 
@@ -69,11 +86,12 @@ class _Trace:
 
     def point(self, note: str, x: float, y: Floats) -> None:
         """A mark on the curve `y`."""
-        if len(self.x):
-            self.pen.mark(note, x, np.interp(x, self.x, y), _POINT)
+        if (known := np.isfinite(y)).any():
+            height = np.interp(x, self.x[known], y[known])
+            self.pen.mark(note, x, height, _POINT, color=self.colour)
 
-    def level(self, note: str, y: float) -> None:
-        self.pen.mark(note, self.pen.panel.get_xlim(), self.pen.hold(y), QUENCH)
+    def quench(self) -> None:
+        self.pen.quench(self._line, self.pen.panel.get_xlim(), self.value("residual_quench"))
 
 
 def _temperature(trace: _Trace) -> None:
@@ -90,11 +108,12 @@ def _local_exponent(trace: _Trace) -> None:
 
 def _residual(trace: _Trace) -> None:
     trace.fit(trace.band("residual_curve"), -trace.value("residual_exponent"), "residual_")
-    trace.level("one quench", trace.value("residual_quench"))
+    trace.quench()
 
 
 def _thermometers(trace: _Trace) -> None:
     matched = trace.band("beta_matched")
+    trace.pen.notes["matched β"] = _SOLID
     local = trace.curve("beta_local")
     local = np.where(np.isfinite(local) & (local > 0), local, math.nan)
     # A trapped population's local β grows without bound, and may leave the panel.
@@ -106,7 +125,7 @@ def _thermometers(trace: _Trace) -> None:
 def _variance_ratio(name: str) -> Callable[[_Trace], None]:
     def draw(trace: _Trace) -> None:
         trace.band(name)
-        trace.level("Gibbs sample", 1)
+        trace.pen.mark("Gibbs sample", trace.pen.panel.get_xlim(), trace.pen.hold(1), BASELINE)
 
     return draw
 
@@ -119,15 +138,19 @@ def _annealing(trace: _Trace) -> None:
 
 def _race(trace: _Trace) -> None:
     residual = trace.band("residual_curve")
-    trace.level("one quench", trace.value("residual_quench"))
+    trace.quench()
     across = trace.pen.panel.get_xaxis_transform()
     trace.pen.mark("budget", trace.value("budget"), [0.0, 1.0], _FIT, transform=across)
+    low, high = (trace.value(f"residual_at_budget_{end}") for end in ("low", "high"))
+    bar = [np.maximum(low, 1e-6 * high), high]
+    trace.pen.mark(
+        "95% at the budget", trace.value("evaluations_used"), bar, _BAR, color=trace.colour
+    )
     # A logarithmic axis cannot show the zero that such a curve goes on to.
     solved = np.flatnonzero(trace.curve("residual_curve") == 0)
     if len(solved) and np.isfinite(residual).any():
-        style = _POINT | {"marker": "*", "markersize": 6, "clip_on": False}
         trace.pen.mark(
-            "all solved", trace.x[solved[0]], 0.0, style, color=trace.colour, transform=across
+            "all solved", trace.x[solved[0]], 0.0, _SOLVED, color=trace.colour, transform=across
         )
 
 
@@ -159,7 +182,7 @@ KINDS = {
     "residual": Kind("residual_exponent", _RESIDUAL, _residual),
     "thermometers": Kind(
         "beta_local",
-        "matched β",
+        "inverse temperature β",
         _thermometers,
         bounds=lambda low, high: (max(low, high / 3000), high),
     ),
@@ -179,8 +202,10 @@ def draw_curves(rows: Rows, kind: Kind, look: Look, panels: Sequence[str] | None
     arranged = arrange(rows, None, panels)
     along, label = kind.along
     lines = [line for panel in arranged.values() for line in panel]
-    x = np.concatenate([rows.curve(line.rows[0], along) for line in lines])
-    x = x[x > 0] if (x > 0).any() else np.ones(1)
+    x = np.concatenate(
+        [rows.curve(each.rows[0], along)[_shown(rows, each, along)] for each in lines]
+    )
+    x = x if len(x) else np.ones(1)
 
     def set_x(canvas: Canvas, panel: Axes) -> None:
         canvas.logarithmic(panel, "x")

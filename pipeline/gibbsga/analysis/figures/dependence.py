@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import offset_copy
 
 from gibbsga.aliases import Floats
 from gibbsga.analysis.figures import laws
 from gibbsga.analysis.figures.canvas import Canvas, Look, Style, short_number, symbol
-from gibbsga.analysis.figures.charts import QUENCH, Pen, chart, padded
+from gibbsga.analysis.figures.charts import Pen, chart, padded
 from gibbsga.analysis.figures.rows import Line, Rows, arrange, check_key, same_as, value_text
 from gibbsga.errors import InputError
 
@@ -22,14 +23,16 @@ _LABELS = {
     "temperature_final": "final temperature",
     "temperature_window_end": "temperature at the window's end",
     "t_plateau": "generation of the plateau",
-    "t_gibbs": "Gibbsian up to generation",
+    "t_gibbs": "thermometers agree up to generation",
     "residual": "final residual per spin",
     "residual_at_budget": "residual at the budget",
+    "behind_best": "residual above the leader's",
+    "success": "share of runs at the target",
     "first_step": "first generation's fall in u",
 }
 _BESIDE_A_QUENCH = ("residual", "residual_best", "residual_at_budget")
-_LAW: Style = {"color": "black", "marker": "x", "markersize": 4, "linestyle": "", "zorder": 3}
-_RANGE: Style = {"color": "grey", "linewidth": 4, "alpha": 0.25, "solid_capstyle": "butt"}
+_LAW: Style = {"color": "grey", "marker": "x", "markersize": 6, "linestyle": "", "zorder": 3}
+_RANGE: Style = {"color": "grey", "linewidth": 3.5, "alpha": 0.3, "solid_capstyle": "butt"}
 _OPEN: Style = {"color": "grey", "marker": "o", "markersize": 3.2, "markerfacecolor": "white"}
 _WIDE = 8  # values that span this factor get a logarithmic axis
 _MOST_TICKS = 6
@@ -43,6 +46,7 @@ def draw_dependence(
     if rows.table.empty:
         raise InputError(f"no row has a value of {x}; choose another x")
     arranged = arrange(rows, x, panels)
+    labels = list(dict.fromkeys(line.label for lines in arranged.values() for line in lines))
     values = rows.table[x].infer_objects()
     numeric = values.dtype.kind in "iuf"
     names = [] if numeric else values.map(value_text).unique().tolist()
@@ -60,21 +64,28 @@ def draw_dependence(
             panel.set_xlim(-0.4, len(names) - 0.6)
 
     def draw(pen: Pen, line: Line) -> None:
-        table = pd.DataFrame(sorted(line.rows, key=place))
-        _draw_line(pen, line, table, np.sort([float(place(row)) for row in line.rows]), name)
+        ordered = sorted(line.rows, key=place)
+        places = np.array([place(row) for row in ordered], float)
+        own: Style = {"color": line.style["color"]}
+        if name == "xi":  # ranges of the slope would hide each other, so lines move apart a little
+            points = (labels.index(line.label) - (len(labels) - 1) / 2) * min(4, 12 / len(labels))
+            own["transform"] = offset_copy(
+                pen.panel.transData, pen.panel.figure, points, 0, "points"
+            )
+        line = line._replace(style=line.style | {"linestyle": "-" if numeric else ""})
+        _draw_line(pen, line, pd.DataFrame(ordered), places, name, own)
         if name in laws.LAWS:
-            predicted = [laws.LAWS[name](rows, row) for row in line.rows]
-            places = [float(place(row)) for row in line.rows]
-            pen.mark("law", places, pen.hold(predicted), _LAW)
+            predicted = [laws.LAWS[name](rows, row) for row in ordered]
+            pen.mark("law", places, pen.hold(predicted), _LAW, **own)
 
     heights = rows.table[name].dropna()
     scale_free = name.startswith(("residual", "temperature", "t_", "evaluations"))
     logarithmic = scale_free and "exponent" not in name and 0 < 3 * heights.min() < heights.max()
-    labels = symbol(x), _LABELS.get(name, name.replace("_", " "))
-    return chart(arranged, look, labels, bool(logarithmic), draw, set_x)
+    axes = symbol(x), _LABELS.get(name, name.replace("_", " "))
+    return chart(arranged, look, axes, bool(logarithmic), draw, set_x)
 
 
-def _draw_line(pen: Pen, line: Line, table: pd.DataFrame, x: Floats, name: str) -> None:
+def _draw_line(pen: Pen, line: Line, table: pd.DataFrame, x: Floats, name: str, own: Style) -> None:
     def column(key: str) -> Floats:
         return table[key].to_numpy(float) if key in table else np.full(len(x), math.nan)
 
@@ -82,28 +93,24 @@ def _draw_line(pen: Pen, line: Line, table: pd.DataFrame, x: Floats, name: str) 
         """Upright strokes as one broken line."""
         return np.repeat(x, 3), np.column_stack([low, high, math.nan * x]).ravel()
 
-    y, colour = pen.hold(column(name)), line.style["color"]
-    pen.panel.plot(x, y, label=line.label, **line.style)
+    y = pen.hold(column(name))
+    pen.panel.plot(x, y, label=line.label, **line.style | own)
     # An interval may be endless, or reach zero on a logarithmic axis. It then leaves the panel.
     low, high = column(f"{name}_low"), column(f"{name}_high")
     pen.hold(np.where(np.isfinite(y), [low, high], math.nan).ravel())
     far = 1e3 * np.abs(y) + 1
     floor = y / 1e6 if pen.logarithmic else -far
-    pen.panel.plot(
-        *bars(np.maximum(low, floor), np.minimum(high, far)), color=colour, linewidth=0.7
-    )
+    pen.panel.plot(*bars(np.maximum(low, floor), np.minimum(high, far)), linewidth=0.7, **own)
     if name == "xi":
         ends = (pen.hold(column(end)) for end in ("xi_min", "xi_max"))
-        pen.mark("range of the slope", *bars(*ends), _RANGE, color=colour)
+        pen.mark("range of the slope", *bars(*ends), _RANGE, **own)
         other = np.where(table["verdict"] == "power-law", math.nan, y)
         style = _OPEN | {"linestyle": "", "markeredgewidth": 0.7}
-        pen.mark("not a power law", x, other, style, color=colour, marker=line.style["marker"])
+        pen.mark("not a power law", x, other, style, marker=line.style["marker"], **own)
     if name in _BESIDE_A_QUENCH:
-        quench = pen.hold(column("residual_quench"))
-        if table["model"].nunique() == 1:
-            pen.mark("one quench", pen.panel.get_xlim(), quench[0], QUENCH)
-        else:
-            pen.mark("one quench", x, quench, QUENCH)
+        quench = column("residual_quench")
+        level = (quench == quench[0]).all()
+        pen.quench(line, *((pen.panel.get_xlim(), quench[0]) if level else (x, quench)))
 
 
 def _numeric_axis(canvas: Canvas, panel: Axes, values: Floats) -> None:

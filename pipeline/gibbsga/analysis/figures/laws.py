@@ -94,4 +94,5 @@ LAWS: dict[str, Callable[[Rows, Row], float]] = {
     "first_step": first_step,
     "residual": lambda rows, row: _balance(rows, row)[0],
     "temperature_plateau": lambda rows, row: _balance(rows, row)[1],
+    "temperature_final": lambda rows, row: _balance(rows, row)[1],
 }

@@ -42,13 +42,15 @@ def overview(summaries: Sequence[xr.Dataset]) -> dict[str, str]:
 
 
 def race_figure(race: xr.Dataset) -> str:
-    """Each optimiser's best setting, or some settings of a single optimiser."""
+    """Each optimiser's best setting, or the best, median and worst of a single optimiser."""
     rows = _some_models(gather([race]))
     if rows.table["optimiser"].nunique() == 1:
-        shown, fixed = _cross_section(rows)
-        return _curves(shown, "race", fixed)
+        ranked = rows.table.sort_values(list(RANKING), kind="stable").groupby("model")
+        place, last = ranked.cumcount(), ranked["model"].transform("size") - 1
+        rows = rows.where(((place == 0) | (place == last // 2) | (place == last)).sort_index())
+        return _curves(rows, "race", "the best, the median and the worst setting")
     rows = _some(best_settings(rows, RANKING), "optimiser", _MOST_OPTIMISERS)
-    return _curves(rows, "race", "Each optimiser's best setting")
+    return _curves(rows, "race", "each optimiser's best setting")
 
 
 def annealing_figures(stem: str, comparison: xr.Dataset) -> dict[str, str]:

@@ -22,7 +22,7 @@ FAMILY, _SOURCE, _PLACE = "model family", "row source", "row place"
 _COMFORTABLE_LINES = 8
 _ALONG = ("generation", "record")
 _NOT_KEYS = {"kind", "gibbs", "energy_scale", "samples", "optimiser_kind", "setting", *_ALONG}
-_SWEPT_SUFFIX = re.compile(rf"(?<=.)-({'|'.join(MODEL_KEYS)})?-?\d.*")
+_SWEPT_SUFFIX = re.compile(rf"(?<=.)(-n\d+)?(-({'|'.join(MODEL_KEYS)})=[-+.\dex]+)*$")
 _LONGEST_TEXT = 100
 
 
@@ -100,15 +100,18 @@ def _families(table: pd.DataFrame) -> pd.Series:
     families = names.str.replace(_SWEPT_SUFFIX, "", regex=True)
     parameters = models[models.columns.intersection(MODEL_KEYS)].assign(family=families)
     confused = parameters.duplicated(keep=False).groupby(families).transform("any")
-    alone = ~families.duplicated(keep=False) & ~names.str.contains(r"-n\d+$")
-    chosen = families.where(~confused & ~alone, names)
+    chosen = families.where(~confused, names)
     return table["model"].map(dict(zip(models["model"], chosen, strict=True)))
+
+
+def _absent(column: pd.Series) -> pd.Series:
+    return column.isna() | (column == "")
 
 
 def check_key(rows: Rows, key: str) -> None:
     derived = ("p_m", "mutations")
-    known = [name for name in ("model", "optimiser", *MODEL_KEYS, *derived) if name in rows.table]
-    known = list(dict.fromkeys([*known, *rows.keys]))
+    keys = dict.fromkeys(("model", "optimiser", *MODEL_KEYS, *derived, *rows.keys))
+    known = [name for name in keys if name in rows.table and not _absent(rows.table[name]).all()]
     if key not in known:
         raise InputError(f"{key!r} is not a key of these results; use {', '.join(known)}")
 
@@ -118,8 +121,8 @@ def select(rows: Rows, choices: Mapping[str, Any]) -> Rows:
     for key, wanted in choices.items():
         check_key(rows, key)
         column = rows.table[key]
-        absent = column.isna() | (column == "")
-        kept = absent.copy()
+        absent = _absent(column)
+        kept = absent & (key not in MODEL_KEYS)
         for value in np.atleast_1d(wanted).tolist():
             if column.dtype.kind in "iuf" and isinstance(value, int | float):
                 same = np.isclose(column, value, rtol=1e-9, atol=0)
@@ -213,4 +216,5 @@ def arrange(
 def best_settings(rows: Rows, order: Sequence[str]) -> Rows:
     """Each optimiser's first row on each model in the given order, known by its name alone."""
     ranked = rows.table.sort_values(list(order), kind="stable")
-    return replace(rows, table=ranked.drop_duplicates(["model", "optimiser"]).sort_index(), keys=())
+    best = ranked.drop_duplicates(["model", "optimiser", *ranked.columns.intersection(MODEL_KEYS)])
+    return replace(rows, table=best.sort_index(), keys=())
