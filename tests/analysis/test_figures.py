@@ -187,6 +187,31 @@ def test_optimisers_with_their_own_axes_and_lengths_share_a_figure(summary):
     assert legend(gibbsga.plot(halves, "diversity")) == ["σ = 2", "σ = 3"]
 
 
+def test_a_models_parameters_are_axes_lines_and_selections():
+    models = {
+        "chain": {"kind": "chain", "n": 12, "j0": [-0.5, 0], "h": [0, 1e-5, 0.5]},
+        "square": {"kind": "lattice", "shape": [[3, 3], [3, 4]]},
+        "graph": {"kind": "regular", "n": 10, "degree": [3, 4]},
+    }
+    ga = {"population": 10, "sigma": 2, "p_c": 0.5, "p_m": 0.02}
+    runs = gibbsga.run({"generations": 20, "disorders": 2, "ga": ga, "models": models}, workers=1)
+    summary = gibbsga.reduce(runs)
+    residual = summary["residual"].squeeze()
+    [panel] = gibbsga.plot(summary, "residual", x="h", model="chain").axes
+    for j0 in (-0.5, 0):
+        own = residual[(summary["kind"] == "chain") & (summary["j0"] == j0)]
+        np.testing.assert_array_equal(drawn(panel, f"j0 = {j0}"), [[[0, 1e-5, 0.5], own]])
+    [panel] = gibbsga.plot(runs, "residual_at_budget", x="degree").axes
+    assert panel.lines[0].get_xdata().tolist() == [3, 4]
+    [panel] = gibbsga.plot(summary, "residual", x="shape").axes
+    assert [label.get_text() for label in panel.get_xticklabels()] == ["3x3", "3x4"]
+    assert legend(gibbsga.plot(summary, "diversity", degree=[3, 4])) == ["degree = 3", "degree = 4"]
+    figure = gibbsga.plot(summary, "diversity", j0=0, h=0)
+    assert [panel.get_title() for panel in figure.axes] == list(models)
+    report = compose("parameters", [summary], gibbsga.race({"ga": runs}), {})
+    assert "chain" in texts(report.figures["temperature.svg"])
+
+
 def test_sweeps_of_one_size_each_share_an_axis(runs):
     races = [
         gibbsga.race({"ga": runs.sel(model=[f"chain-n{n}"]).assign_coords(model=["chain"])})

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.transforms import offset_copy
+from matplotlib.transforms import ScaledTranslation
 
 from gibbsga.aliases import Floats
 from gibbsga.analysis.figures import laws
@@ -69,9 +69,8 @@ def draw_dependence(
         own: Style = {"color": line.style["color"]}
         if name == "xi":  # ranges of the slope would hide each other, so lines move apart a little
             points = (labels.index(line.label) - (len(labels) - 1) / 2) * min(4, 12 / len(labels))
-            own["transform"] = offset_copy(
-                pen.panel.transData, pen.panel.figure, points, 0, "points"
-            )
+            shift = ScaledTranslation(points / 72, 0, pen.panel.figure.dpi_scale_trans)
+            own["transform"] = pen.panel.transData + shift
         line = line._replace(style=line.style | {"linestyle": "-" if numeric else ""})
         _draw_line(pen, line, pd.DataFrame(ordered), places, name, own)
         if name in laws.LAWS:

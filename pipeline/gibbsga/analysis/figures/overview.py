@@ -30,6 +30,7 @@ _ONE_PANEL = 4.6  # inches
 
 def overview(summaries: Sequence[xr.Dataset]) -> dict[str, str]:
     """SVG text by file name. A quantity that the summaries lack gets no figure."""
+    summaries = summaries[:_MOST_OPTIMISERS]
     rows = gather(summaries)
     shown, fixed = _cross_section(_some_models(rows))
     kinds = ["temperature", "local_exponent", "residual"]
@@ -49,7 +50,9 @@ def race_figure(race: xr.Dataset) -> str:
         place, last = ranked.cumcount(), ranked["model"].transform("size") - 1
         rows = rows.where(((place == 0) | (place == last // 2) | (place == last)).sort_index())
         return _curves(rows, "race", "the best, the median and the worst setting")
-    rows = _some(best_settings(rows, RANKING), "optimiser", _MOST_OPTIMISERS)
+    rows = best_settings(rows, RANKING)
+    leading = rows.table.sort_values(list(RANKING))["optimiser"].unique()[:_MOST_OPTIMISERS]
+    rows = rows.where(rows.table["optimiser"].isin(leading))
     return _curves(rows, "race", "each optimiser's best setting")
 
 
@@ -109,7 +112,6 @@ def _thinned(rows: Rows, most: dict[str, int]) -> tuple[Rows, list[str]]:
 
 def _cross_section(rows: Rows) -> tuple[Rows, str]:
     """For each optimiser, a few values of its longest key, with the others at their middle."""
-    rows = _some(rows, "optimiser", _MOST_OPTIMISERS)
     names, tables, fixed = rows.table["optimiser"].unique(), [], []
     for name in names:
         own = rows.where(rows.table["optimiser"] == name)

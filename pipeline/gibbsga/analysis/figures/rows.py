@@ -157,6 +157,8 @@ def differences(rows: Rows) -> pd.DataFrame:
     for key, scope in scopes.items():
         values = table.get(f"given {key}", table[key])
         codes = pd.Series(pd.factorize(values)[0], table.index)
+        if codes.min() == codes.max():  # most keys, and grouping them is slow
+            continue
         varies = codes.groupby(table[scope] if scope else 0 * codes).transform("nunique") > 1
         if varies.any():
             words = {value: describe(key, value) for value in values.dropna().unique()}
