@@ -136,6 +136,11 @@ def test_the_laws_follow_from_the_runs_own_spread_and_only_where_they_apply(summ
     np.testing.assert_allclose(-law("residual")[0][1] - mean["ground_energy"].item(), depth, 0.03)
     row = summary.sel(model="chain-n400", sigma=2, p_m=0.02)
     assert law("plateau")[0][1][-1] == pytest.approx(row["temperature_plateau"].item(), rel=0.15)
+    beta = 1 / law("plateau")[0][1][-1]
+    bonds = abs(
+        np.array([gibbsga.couplings(runs, "chain-n400", at).diagonal(1) for at in range(4)])
+    )
+    assert (bonds * np.tanh(beta * bonds)).sum() / 1600 == pytest.approx(depth[-1].item(), rel=0.03)
     for change in ({"elite": 1}, {"local_search": True}, {"optimiser_kind": "python"}):
         assert not law("plateau", summary.assign_coords(change))
 

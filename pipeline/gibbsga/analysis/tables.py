@@ -22,7 +22,7 @@ def setting_keys(*summaries: xr.Dataset) -> list[str]:
 
 
 def _axes(summary: xr.Dataset) -> tuple[Any, ...]:
-    return max((array.dims for array in summary.values()), key=len)
+    return max((summary.variables[name].dims for name in summary), key=len)
 
 
 def joined(summaries: Sequence[xr.Dataset], columns: Sequence[str]) -> pd.DataFrame:

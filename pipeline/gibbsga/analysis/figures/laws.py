@@ -87,7 +87,10 @@ def _balance(rows: Rows, row: Row) -> tuple[float, float]:
     slope = _gibbs_slope(beta, residual)
     depth = _selection_gain(rows, row, -1, slope) / ((1 - 2 * row["p_m"]) ** -2 - 1)
     predicted = residual[0] - depth  # random spins have u = 0
-    return predicted, 1 / (beta[-1] + (residual[-1] - predicted) / slope)
+    if not predicted > 0:
+        return math.nan, math.nan
+    # The Gibbs curve is continued as a power of T, which it becomes at the cold end.
+    return predicted, (predicted / residual[-1]) ** (residual[-1] / slope / beta[-1]) / beta[-1]
 
 
 LAWS: dict[str, Callable[[Rows, Row], float]] = {
