@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gibbsga.aliases import Floats
 from gibbsga.compiled.bits import WORD
-from gibbsga.compiled.jit import inline, kernel, routine
+from gibbsga.compiled.jit import inline, kernel
 from gibbsga.compiled.lanes import load_lanes, negate_lanes, store_lanes
 from gibbsga.models.energy.fields import Int32s, Walkers, aligned_walkers, move_to
 from gibbsga.models.genomes import Words
@@ -31,10 +31,22 @@ def local_beta(instance: Instance, genomes: Words, members: Words | None = None)
     walker, betas = aligned_walkers(instance), np.empty(len(genomes))
     counts = np.full(len(genomes), genomes.shape[1]) if members is None else members
     stabilities = np.empty(genomes.shape[1] * walker.fields.size, np.int32)
-    _read(
-        walker, np.ascontiguousarray(genomes), counts, stabilities, np.empty((2, WORD), _f), betas
-    )
+    sums, once = np.empty((2, WORD), _f), np.ones(1)
+    _read(walker, np.ascontiguousarray(genomes), counts, stabilities, once, sums, betas)
     return betas / instance.unit
+
+
+def stabilities_of(instance: Instance, genomes: Words) -> Int32s:
+    """Every x in the integer couplings, as (member, spin), padded with zeros to whole words."""
+    walker = aligned_walkers(instance)
+    stabilities = np.empty((len(genomes), walker.fields.size), np.int32)
+    _fill(walker, genomes, len(genomes), stabilities.reshape(-1))
+    return stabilities
+
+
+def pooled_beta(instance: Instance, stabilities: Int32s, counts: Floats) -> float:
+    """One β for any number of members, of which each occurred `counts` times."""
+    return _solve(stabilities.reshape(-1), counts, 0.0, np.empty((2, WORD), _f)) / instance.unit
 
 
 @kernel
@@ -43,35 +55,53 @@ def _read(
     genomes: Words,
     members: Words,
     stabilities: Int32s,
+    once: Floats,
     sums: NDArray[np.float32],
     betas: Floats,
 ) -> None:
-    width, guess = walker.fields.size, 0.0
+    guess = 0.0
     for sample in range(len(genomes)):
-        for member in range(members[sample]):
-            move_to(walker, 0, genomes[sample, member])
-            for word in range(width >> 6):
-                x = negate_lanes(load_lanes(walker.fields, WORD * word), walker.genomes[0, word])
-                store_lanes(stabilities, member * width + WORD * word, x)
-        betas[sample] = _solve(stabilities[: members[sample] * width], guess, sums)
+        _fill(walker, genomes[sample], members[sample], stabilities)
+        used = stabilities[: members[sample] * walker.fields.size]
+        betas[sample] = _solve(used, once, guess, sums)
         guess = abs(betas[sample]) if math.isfinite(betas[sample]) else guess
 
 
-@routine
-def _solve(stabilities: Int32s, beta: float, sums: NDArray[np.float32]) -> float:
+@kernel
+def _fill(walker: Walkers, genomes: Words, members: int, stabilities: Int32s) -> None:
+    width = walker.fields.size
+    for member in range(members):
+        move_to(walker, 0, genomes[member])
+        for word in range(width >> 6):
+            x = negate_lanes(load_lanes(walker.fields, WORD * word), walker.genomes[0, word])
+            store_lanes(stabilities, member * width + WORD * word, x)
+
+
+@kernel
+def _solve(stabilities: Int32s, counts: Floats, beta: float, sums: NDArray[np.float32]) -> float:
     """Σ x (1 − tanh βx) = 0 is Σ |x| w = Σ' |x|, with w = 1/(1 + exp 2|βx|), and Σ' over the x
-    whose sign is not β's. The left side is convex, so Newton's method cannot go astray."""
-    positive = negative = 0
-    for at in range(len(stabilities)):
-        positive += max(stabilities[at], 0)
-        negative += max(-stabilities[at], 0)
+    whose sign is not β's. The left side is convex, so Newton's method cannot go astray.
+
+    The x come in equal parts, one for each of `counts`. Single precision stays within a part.
+    """
+    width = len(stabilities) // len(counts)
+    positive = negative = 0.0
+    for row in range(len(counts)):
+        part, up, down = stabilities[row * width : (row + 1) * width], 0, 0
+        for at in range(len(part)):
+            up += max(part[at], 0)
+            down += max(-part[at], 0)
+        positive, negative = positive + counts[row] * up, negative + counts[row] * down
     if positive == negative:
         return 0.0
     against = min(positive, negative)
     if against == 0:
         return math.copysign(math.inf, positive - negative)
     for _ in range(_MOST_STEPS):
-        value, fall = _weighted_sum(stabilities, beta, sums)
+        value = fall = 0.0
+        for row in range(len(counts)):
+            own = _weighted_sum(stabilities[row * width : (row + 1) * width], beta, sums)
+            value, fall = value + counts[row] * own[0], fall + counts[row] * own[1]
         step = (value - against) / fall
         beta = max(beta + step, 0.0)
         if abs(step) <= _LAST_STEP * beta:

@@ -21,9 +21,17 @@ class Thermometer:
     t0: float = 10.0
     rate: float = 1.0
 
+    @property
+    def _learner(self) -> Learner:
+        return Learner(self.curve, self.t0, self.rate, self.energy_scale)
+
     def learn(self, history: Iterable[Floats], recorded: NDArray[np.int64]) -> Floats:
         """The learned β at the `recorded` generations, from blocks of every generation's energy."""
-        return Learner(self.curve, self.t0, self.rate, self.energy_scale).follow(history, recorded)
+        return self._learner.follow(history, recorded)
+
+    def learn_line(self, generations: NDArray[np.int64], energies: Floats) -> Floats:
+        """The same at ascending `generations` from 0, with straight lines across their gaps."""
+        return self._learner.follow_line(generations, energies)
 
     def match(self, mean: Floats, variance: Floats | float = math.nan) -> dict[str, Floats]:
         """The run variables that follow from a population's mean energy and its Var(H)/n."""
