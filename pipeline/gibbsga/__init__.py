@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from gibbsga.api.couplings import best_spins, couplings, fields, labels
     from gibbsga.api.holland import holland
     from gibbsga.api.logs import learn
+    from gibbsga.api.measuring import measure
     from gibbsga.api.plots import plot
     from gibbsga.api.results import open
     from gibbsga.api.single import simulate
@@ -29,6 +30,7 @@ __all__ = [
     "internal_energy",
     "labels",
     "learn",
+    "measure",
     "open",
     "plot",
     "race",
@@ -46,6 +48,7 @@ _HOMES = {
     "internal_energy": "thermometer.limits",
     "labels": "api.couplings",
     "learn": "api.logs",
+    "measure": "api.measuring",
     "plot": "api.plots",
     "race": "analysis.race",
     "open": "api.results",

@@ -1,12 +1,19 @@
 """Learning from other optimisers' logs."""
 
+import gzip
+import itertools
+
+import dimod
+import dimod.serialization.coo
+import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import integrate, optimize, sparse
 
 import gibbsga
-from support import ROOT, cli
+from support import ROOT, cli, every_configuration, gibbs_weights
 
 LOGS = ROOT / "tests" / "fixtures" / "logs"
 RING = "--instance", LOGS / "ring.txt", "--format", "maxcut", "--total"
@@ -14,6 +21,11 @@ CHAIN = {"limit": "chain", "quantity": "energy", "per_spin": True}
 T = np.arange(0, 301)
 ENERGY = np.round(-0.7 * T / (T + 20), 6)
 CLEAN = "gen,avg\n" + "".join(f"{t},{energy}\n" for t, energy in zip(T, ENERGY, strict=True))
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    monkeypatch.setattr("gibbsga.analysis.figures.overview.overview", lambda _: {})
 
 
 @pytest.fixture
@@ -63,7 +75,8 @@ def test_member_logs_of_several_runs_on_an_instance(graph, quantity):
         xr.concat([gibbsga.simulate("file", seed=seed, **keys) for seed in range(3)], "seed")
     )
     assert learned["resampled"].item() == "seeds"
-    for name in ("beta", "beta_high", "residual_curve", "residual_best_curve", "variance_ratio"):
+    variances = "variance_ratio", "ensemble_variance_ratio"
+    for name in ("beta", "beta_high", "residual_curve", "residual_best_curve", *variances, "t_max"):
         assert own[name].notnull().any()
         np.testing.assert_allclose(learned[name].squeeze(), own[name], rtol=1e-9, atol=1e-12)
 
@@ -95,15 +108,17 @@ def test_labelled_arrays_carry_their_generations_and_runs_may_differ_in_length()
     assert (both["runs"].item(), both["generation"][-1].item()) == (2, 100)
 
 
-def test_a_window_between_logged_generations_gives_no_xi():
+@pytest.mark.parametrize("window", [None, (250, 1000)])
+def test_a_window_between_logged_generations_gives_no_xi(window):
     t = np.arange(0, 1001, 250)
-    summary = gibbsga.learn(-0.7 * t / (t + 200), generations=t, **CHAIN).squeeze()
+    summary = gibbsga.learn(-0.7 * t / (t + 200), generations=t, window=window, **CHAIN).squeeze()
     assert (summary["verdict"], np.isnan(summary["xi"])) == ("short", True)
-    assert "are logged" in summary["xi_note"].item()
+    assert "log more often" in summary["xi_note"].item()
 
 
 def test_how_far_a_log_may_lie_below_a_limit_depends_on_n():
-    assert gibbsga.learn([0, -0.93], n=100, **CHAIN)["residual"].item() == 0
+    summary = gibbsga.learn([0, -0.93], n=100, **CHAIN).squeeze()
+    assert (summary["residual"], summary["ground"], summary["n"]) == (0, "limit", 100)
     with pytest.raises(gibbsga.InputError, match="n = 2000 allows"):
         gibbsga.learn([0, -0.93], n=2000, **CHAIN)
 
@@ -123,6 +138,7 @@ def test_energies_below_an_instances_ground_state_are_refused(graph):
         ("pymoo_population.csv", ["--column", "F"], 1),
     ],
 )
+@pytest.mark.usefixtures("no_figures")
 def test_real_logs_are_read_as_they_are(published, tmp_path, name, options, last):
     instance = "--instance", published / "instances" / "t2g10_5555", "--format", "maxcut"
     log = published / "logs" / name
@@ -138,9 +154,9 @@ def test_real_logs_are_read_as_they_are(published, tmp_path, name, options, last
         (final + 12933724) / 100
     )
     assert 0.2 < pd.read_csv(tmp_path / "xi.csv")["xi"].item() < 1.5
-    assert len(list((tmp_path / "figures").glob("*.svg"))) == 3
 
 
+@pytest.mark.usefixtures("no_figures")
 def test_the_command_writes_tables_and_keeps_off_other_files(tmp_path):
     (tmp_path / "log.csv").write_text(CLEAN)
     command = (
@@ -170,8 +186,27 @@ def learned_table(folder, name, *options):
 def control():
     ring = {"instance": LOGS / "ring.txt", "format": "maxcut", "per_spin": False}
     summary = gibbsga.learn(LOGS / "cut.csv", column="avg", quantity="cut", **ring)
-    assert summary["temperature_final"].item() == pytest.approx(1.270, abs=5e-4)
     return summary.squeeze(), ring
+
+
+def gibbs_energy(energies, beta):
+    return gibbs_weights(energies, beta) @ energies
+
+
+def test_the_temperatures_of_a_log_are_those_of_enumeration(control):
+    """The learned one ends at 1.270, as it lags behind that of the last mean energy."""
+    first, second, weights = np.loadtxt(LOGS / "ring.txt", int, skiprows=1).T
+    spins = every_configuration(8)
+    levels = (spins[:, first - 1] * spins[:, second - 1]) @ weights / 8
+    logged = (weights.sum() - 2 * pd.read_csv(LOGS / "cut.csv")["avg"].to_numpy()) / 8
+    beta = 0.1  # E is 1
+    for target in logged[1:]:
+        [_, [beta]] = integrate.odeint(
+            lambda beta, _, target: gibbs_energy(levels, 8 * beta) - target, beta, [0, 1], (target,)
+        )
+    matched = optimize.brentq(lambda beta: gibbs_energy(levels, 8 * beta) - logged[-1], 0, 9)
+    assert control[0]["temperature"][-1].item() == pytest.approx(1 / beta, rel=1e-4)
+    assert control[0]["temperature_final"].item() == pytest.approx(1 / matched, rel=1e-5)
 
 
 @pytest.mark.parametrize(
@@ -201,6 +236,7 @@ def test_two_algorithms_in_one_table_get_a_row_each(control, tmp_path):
     for name in ("xi", "temperature_final"):
         assert rows.loc["fast", name] == pytest.approx(control[0][name].item())
     assert rows.loc["random", "verdict"] == "no-growth"
+    assert "random" in (tmp_path / "figures" / "temperature.svg").read_text("utf-8")
 
 
 def test_optimisers_keep_their_own_lengths():
@@ -225,3 +261,145 @@ def test_a_ground_state_that_is_rounded_down_in_print_is_not_refused(tmp_path):
     options = {"instance": tmp_path / "bond", "format": "maxcut", "per_spin": False}
     summary = gibbsga.learn([0, float(f"{-1000005.1:n}")], quantity="energy", **options)
     assert summary["residual"].item() == 0
+
+
+def test_the_unit_of_time_leaves_xi_as_it_is():
+    """A fast learner has no lag in either unit."""
+    keys = {"n": 1000, "gibbs": "limit", "generations": 2000, "sigma": 2, "p_c": 0.1, "p_m": 0.0003}
+    logs = [
+        gibbsga.simulate("chain", seed=seed, record=range(2001), **keys)["energy_mean"].to_numpy()
+        for seed in range(4)
+    ]
+    sweeps, evaluations = (
+        gibbsga.learn(logs, generations=unit * np.arange(2001), rate=100, **CHAIN).squeeze()
+        for unit in (1, 1000)
+    )
+    assert sweeps["xi"] > 0.3
+    for name in ("xi", "xi_matched"):
+        assert evaluations[name].item() == pytest.approx(sweeps[name].item(), abs=0.02)
+    for name in ("t_min", "t_max"):  # the grid's points are 12% apart
+        assert evaluations[name].item() == pytest.approx(1000 * sweeps[name].item(), rel=0.13)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_slow_starter_is_fitted_from_where_beta_has_left_zero(tmp_path):
+    options = "--column", "avg", "--quantity", "energy", "--per-spin", "--limit", "sk"
+    row = learned_table(tmp_path, "late_start.csv", *options).iloc[0]
+    log = pd.read_csv(LOGS / "late_start.csv", index_col="gen")["avg"]
+    assert row["verdict"] != "no-growth"
+    assert row["xi"] > 0
+    assert log.index[log >= 0].max() < row["t_min"] < row["t_max"]
+    # Above its transition, SK has u = −β/2.
+    assert row["temperature_final"] == pytest.approx(-0.5 / log.iloc[-1], rel=1e-4)
+
+
+def test_the_unit_of_energy_leaves_xi_and_its_window_as_they_are():
+    bonds = np.random.default_rng(0).normal(size=49)
+    log = -np.tanh(np.outer(3 * T / (T + 300), bonds)) @ bonds
+    small, large = (
+        gibbsga.learn(
+            unit * log,
+            quantity="energy",
+            per_spin=False,
+            instance=np.diag(unit * bonds, 1),
+            format="ising",
+        )
+        for unit in (1e-4, 1e4)
+    )
+    assert small["xi"] > 0.5
+    for name in ("xi", "t_min", "t_max", "t_plateau", "verdict"):
+        xr.testing.assert_allclose(small[name].variable, large[name].variable, rtol=1e-6)
+
+
+class Qubo:
+    """Eight bits, and a log whose mean is the Gibbs energy at β = t/100."""
+
+    def __init__(self, seed):
+        self.matrix = np.triu(np.random.default_rng(seed).integers(-9, 10, (8, 8)))
+        bits = np.array(list(itertools.product([0, 1], repeat=8)))
+        self.values = ((bits @ self.matrix) * bits).sum(axis=1)
+        self.log = np.array([gibbs_energy(self.values, t / 100) for t in range(41)])
+
+    def write(self, path):
+        entries = sparse.coo_array(self.matrix)
+        np.savetxt(path, np.c_[entries.row, entries.col, entries.data], "%d")
+        return path
+
+
+def assert_reads_the_schedule(summary):
+    np.testing.assert_allclose(
+        summary["beta_matched"].squeeze(), summary["generation"] / 100, atol=1e-6
+    )
+
+
+def test_a_problem_may_come_in_any_form(tmp_path):
+    qubo, totals = Qubo(0), {"per_spin": False}
+    model = dimod.BinaryQuadraticModel(qubo.matrix, "BINARY")
+    (tmp_path / "q.coo.gz").write_bytes(
+        gzip.compress(dimod.serialization.coo.dumps(model, True).encode())
+    )
+    for problem, keys in (
+        (qubo.matrix, {"format": "qubo"}),
+        (sparse.csr_array(qubo.matrix), {"format": "qubo"}),
+        (nx.from_numpy_array(qubo.matrix), {"format": "qubo"}),
+        (qubo.write(tmp_path / "q.txt"), {"format": "qubo"}),
+        (model, {}),
+        (model.spin.copy(), {}),
+        (tmp_path / "q.coo.gz", {}),
+    ):
+        summary = gibbsga.learn(qubo.log, quantity="energy", instance=problem, **totals, **keys)
+        assert_reads_the_schedule(summary)
+    negated = {"instance": -qubo.matrix, "format": "qubo", "maximise": True}
+    assert_reads_the_schedule(gibbsga.learn(-qubo.log, quantity="fitness", **totals, **negated))
+
+
+def test_logs_on_several_instances_average_over_disorder(tmp_path):
+    qubos, options = [Qubo(seed) for seed in range(3)], {"quantity": "energy", "per_spin": False}
+    paths = [
+        qubo.write(tmp_path / name) for qubo, name in zip(qubos, ("q10", "q1", "q2"), strict=True)
+    ]
+    logs = [qubo.log for qubo in qubos]
+    table = pd.concat(
+        pd.DataFrame({"gen": range(41), "value": logs[at], "problem": paths[at].name, "run": run})
+        for run, at in enumerate([1, 0, 0, 2])
+    )
+    residual = np.mean([qubo.log[-1] - qubo.values.min() for qubo in qubos]) / 8
+    for log, instances, runs in (
+        (logs, [qubo.matrix for qubo in qubos], 3),
+        (logs, paths, 3),
+        ([*logs[1:], logs[0]], tmp_path / "q*", 3),
+        (table, tmp_path / "q*", 4),
+    ):
+        summary = gibbsga.learn(log, instance=instances, format="qubo", **options).squeeze()
+        assert_reads_the_schedule(summary)
+        assert (summary["resampled"], summary["disorders"], summary["runs"]) == (
+            "disorders",
+            3,
+            runs,
+        )
+        assert summary["residual"].item() == pytest.approx(residual)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_command_takes_an_ensemble_that_is_maximised(tmp_path):
+    arguments = ["--format", "qubo", "--maximise", "--quantity", "fitness", "--total"]
+    for name, seed in (("b", 0), ("a", 1)):
+        qubo = Qubo(seed)
+        qubo.matrix *= -1
+        np.savetxt(tmp_path / f"run{seed}.log", -qubo.log)
+        arguments += [tmp_path / f"run{seed}.log", "--instance", qubo.write(tmp_path / name)]
+        arguments += ["--ground-energy", qubo.values.min()]
+    result = cli("learn", *arguments, "--out", tmp_path / "out")
+    assert result.exit_code == 0, result.output
+    assert "is wrong" not in result.output
+    curves = pd.read_csv(tmp_path / "out" / "curves.csv")
+    np.testing.assert_allclose(curves["beta_matched"], curves["generation"] / 100, atol=1e-6)
+    assert set(curves["n"]) == {8}
+
+
+def test_a_given_ground_energy_is_unreached_only_if_the_log_missed_it():
+    keys = {"quantity": "energy", "per_spin": False, "format": "ising", "effort": 1e-3}
+    matrix = np.triu(np.random.default_rng(0).normal(size=(40, 40)), 1)
+    for last, unreached in ((-300, True), (-400, False)):
+        summary = gibbsga.learn([0, last], instance=matrix, ground_energy=-400, **keys)
+        assert summary["given_unreached"].item() == unreached

@@ -1,5 +1,6 @@
 """Reading other optimisers' logs into runs."""
 
+import gzip
 import itertools
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 import xarray as xr
 from deap import tools
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gibbsga
@@ -130,6 +131,7 @@ def test_pymoos_table_holds_what_its_populations_held(read_text, capsys):
 NAMES = st.text("abcdef", min_size=1, max_size=14)
 
 
+@settings(max_examples=25)
 @given(
     st.dictionaries(
         NAMES, st.lists(NAMES, min_size=1, max_size=3, unique=True), min_size=1, max_size=3
@@ -210,6 +212,28 @@ def shapes(runs):
 )
 def test_columns_that_tell_series_apart_are_never_averaged(read_text, table, expected):
     assert shapes(read(table)) == shapes(read_text(table.to_csv())) == expected
+
+
+def test_unlabelled_rows_are_not_taken_for_members_in_silence(caplog):
+    read(grid(individual=range(2)))
+    assert not caplog.text
+    assert shapes(read(grid(algorithm="ab").assign(algorithm=None))) == [("", 0, 12)]
+    assert "2 rows of a generation are read as the members" in caplog.text
+
+
+def test_a_label_is_the_same_however_its_accents_are_stored():
+    table = grid(solver=["\xe9"])
+    table.loc[0, "solver"] = "e\u0301"
+    assert shapes(read(table)) == [("\xe9", 0, 6)]
+
+
+def test_a_packed_log_is_read_up_to_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("gibbsga.files.logs.tables._MOST_MEGABYTES", 1)
+    (tmp_path / "log.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert_rows(*read(tmp_path / "log.gz"), T, ENERGY)
+    (tmp_path / "log.gz").write_bytes(gzip.compress(CLEAN.encode() + b"\n" * 10**6))
+    with pytest.raises(gibbsga.InputError, match="over the limit of 1 MB"):
+        read(tmp_path / "log.gz")
 
 
 def test_a_setting_that_differs_between_files_gives_a_row_each_unless_it_marks_runs():

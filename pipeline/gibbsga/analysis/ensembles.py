@@ -29,6 +29,7 @@ _FLAGS = (
     "ground_energy",
     "ground_exact",
     "ground_given",
+    "ground_limit",
     "given_refuted",
     "search_agreed",
     "best_energy",

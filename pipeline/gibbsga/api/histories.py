@@ -1,47 +1,58 @@
 """From one optimiser's logged runs to a Dataset like a sweep's, which `reduce` takes as it is."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from gibbsga.aliases import Floats
-from gibbsga.api.references import Reference
+from gibbsga.api.references import PRINTED_DIGITS, Reference, Subject
 from gibbsga.errors import InputError
 from gibbsga.files.logs.runs import Run
 from gibbsga.generations import recorded_generations
-from gibbsga.sweep.definition import Learning
-from gibbsga.thermometer.curve import matched_beta
-from gibbsga.thermometer.learner import Learner
 
 _log = logging.getLogger("gibbsga")
 
 
-def as_stored(
-    runs: Sequence[Run], references: Mapping[int, Reference], learning: Learning
-) -> xr.Dataset:
+def as_stored(runs: Sequence[Run], subject: Subject) -> xr.Dataset:
     """Runs whose values are energies per spin, over the generations that all of them cover."""
     recorded, samples = _shared_generations(runs), []
     for instance in sorted({run.instance for run in runs}):
-        reference = references[instance]
-        own = [
-            _curves(run, reference, learning, recorded) for run in runs if run.instance == instance
-        ]
-        curves = {
-            name: (("seed", "generation"), [each[name] for each in own])
-            for name in own[0]
-            if all(name in each for each in own)
+        reference = subject.reference(instance)
+        own = [run for run in runs if run.instance == instance]
+        found = [_variables(run, reference, recorded) for run in own]
+        variables = {
+            name: (("seed", "generation")[: 1 + np.ndim(first)], [each[name] for each in found])
+            for name, first in found[0].items()
+            if all(name in each for each in found)
         }
-        done = {"done": ("seed", np.ones(len(own)))}
         coordinates = {"disorder": instance, "seed": np.arange(len(own)), "generation": recorded}
-        samples.append(xr.Dataset(curves | done | reference.variables, coordinates))
+        samples.append(xr.Dataset(variables | _instance_variables(own, reference), coordinates))
     shared = [name for name in samples[0] if all(name in sample for sample in samples)]
     # Where an instance has fewer runs than another, `done` is NaN: no run, and none is missing.
-    return xr.concat(
+    stored = xr.concat(
         [sample[shared] for sample in samples], "disorder", data_vars="all", join="outer"
     )
+    labels = {name: ("model", [value]) for name, value in subject.coordinates.items()}
+    return stored.expand_dims(model=[subject.name]).assign_coords(
+        labels | {"optimiser": runs[0].optimiser or "log"}
+    )
+
+
+def _instance_variables(runs: Sequence[Run], reference: Reference) -> dict[str, Any]:
+    """Those of the search, unless the logs went lower by more than their printed digits."""
+    variables, lowest = reference.variables, min(runs, key=lambda run: run.rows["value"].min())
+    energy, ground = lowest.rows["value"].min(), variables["ground_energy"]
+    slack = PRINTED_DIGITS * abs(energy)
+    if "ground_limit" in variables and energy < ground:
+        _log.warning(
+            "%s: goes below the limit's ground energy; its residual is 0 there", lowest.source
+        )
+    if variables.get("ground_given") and energy < variables["best_energy"] - slack:
+        return variables | {"best_energy": energy if energy > ground + slack else ground}
+    return variables
 
 
 def _shared_generations(runs: Sequence[Run]) -> NDArray[np.int64]:
@@ -58,30 +69,27 @@ def _shared_generations(runs: Sequence[Run]) -> NDArray[np.int64]:
     return recorded[recorded >= first]
 
 
-def _curves(
-    run: Run, reference: Reference, learning: Learning, recorded: NDArray[np.int64]
-) -> dict[str, Floats]:
+def _variables(run: Run, reference: Reference, recorded: NDArray[np.int64]) -> dict[str, Any]:
     """The run variables that the log determines. Across its gaps they are straight lines."""
     table = run.rows.groupby("generation")["value"].agg(["mean", "min", "var", "size"])
-    logged, means, curve = table.index.to_numpy(), table["mean"].to_numpy(), reference.curve
+    logged, thermometer = table.index.to_numpy(), reference.thermometer
     points = np.union1d(logged[logged < recorded[-1]], [0, *recorded])
     # The first population is random, whether it was logged or not.
-    energies = np.interp(points, logged, means, np.interp(0, curve.beta, curve.energy))
-    learner = Learner(curve, learning.t0, learning.rate, reference.energy_scale)
-    kept = np.searchsorted(points, recorded)
-    matched, gibbs_variance = matched_beta(curve, energies[kept])
-    curves = {
-        "energy_mean": energies[kept],
-        "beta": learner.follow_line(points, energies)[kept],
-        "beta_matched": matched,
+    at_random = np.interp(0, thermometer.curve.beta, thermometer.curve.energy)
+    energies = np.interp(points, logged, table["mean"], at_random)
+    kept, members = np.searchsorted(points, recorded), table["size"].median()
+    variables = {
+        "done": 1.0,
+        "beta": thermometer.learn_line(points, energies)[kept],
         "logged": np.searchsorted(logged, recorded, side="right").astype(np.float64),
     }
-    if table["size"].median() < 2:  # a row for each generation, though a few may stand twice
-        return curves
-    curves["energy_min"] = np.interp(recorded, logged, table["min"])
-    curves["energy_min_so_far"] = np.interp(recorded, logged, table["min"].cummin())
-    if reference.n:
-        variances = table["var"].dropna() * reference.n
-        curves["energy_variance"] = np.interp(recorded, variances.index, variances)
-        curves["variance_ratio"] = curves["energy_variance"] / gibbs_variance
-    return curves
+    if members >= 2:  # a log of means may have a few generations twice
+        variables |= {
+            "population": members,
+            "energy_min": np.interp(recorded, logged, table["min"]),
+        }
+    if members >= 2 and reference.n:
+        known = table["var"].dropna()
+        variance = np.interp(recorded, known.index, known * reference.n)
+        return variables | thermometer.match(energies[kept], variance)
+    return variables | thermometer.match(energies[kept])

@@ -1,23 +1,20 @@
 """The thermometer, applied to another optimiser's log."""
 
-import logging
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
 from gibbsga.analysis import tables
 from gibbsga.analysis.cooling import Window
-from gibbsga.analysis.slopes import FEWEST_POINTS
 from gibbsga.analysis.summary import CURVES, reduce
 from gibbsga.api import results
 from gibbsga.api.histories import as_stored
-from gibbsga.api.references import as_energies, instance_reference, limit_reference
+from gibbsga.api.references import as_energies, instances_subject, limit_subject
 from gibbsga.errors import InputError
 from gibbsga.files.logs.columns import Columns, Role
 from gibbsga.files.logs.runs import read_runs
@@ -25,8 +22,6 @@ from gibbsga.files.logs.sources import Layout
 from gibbsga.files.toml import check
 from gibbsga.store import folder as folders
 from gibbsga.sweep.definition import Learning
-
-_log = logging.getLogger("gibbsga")
 
 Log: TypeAlias = str | os.PathLike[str] | pd.DataFrame | ArrayLike
 
@@ -87,53 +82,22 @@ def learn(
     layout = Layout(
         Columns(column, generation_column, labels), generations, dims, counted_from, decimal
     )
-    runs = read_runs(log, layout, None if limit else [str(instance)])
-    reference = limit_reference(limit, model) if limit else instance_reference(instance, model)
-    name = limit or Path(str(instance)).name
-    summaries = []
-    for optimiser in dict.fromkeys(run.optimiser for run in runs):
-        own = [
-            run._replace(rows=as_energies(run.rows, run.source, quantity, per_spin, reference))
-            for run in runs
-            if run.optimiser == optimiser
-        ]
-        stored = as_stored(own, {run.instance: reference for run in own}, learning)
-        stored = stored.expand_dims(model=[name]).assign_coords(optimiser=optimiser or "log")
-        summaries.append(reduce(stored, window))
-        _discard_interpolated_fits(
-            summaries[-1], [run.rows.groupby("generation").size() for run in own]
-        )
-    summary = (
-        summaries[0]
-        if len(summaries) == 1
-        else xr.concat(summaries, "optimiser", data_vars="all", join="outer").transpose(
-            "model", ...
-        )
+    subject = (
+        instances_subject(instance, model, learning)
+        if limit is None
+        else limit_subject(limit, model, learning)
     )
-    return (
-        summary.assign(ground=xr.full_like(summary["ground"], "limit", object))
-        if limit
-        else summary
-    )
-
-
-def _discard_interpolated_fits(summary: xr.Dataset, histories: list[pd.Series]) -> None:
-    """Between logged generations, a fit would measure nothing but our own straight lines."""
-    for name, prefix, note in (
-        ("xi", "", "xi_note"),
-        ("residual_exponent", "residual_", "residual_note"),
-    ):
-        first, last = (summary[f"{prefix}t_{end}"].item() for end in ("min", "max"))
-        logged = min(((first <= run.index) & (run.index <= last)).sum() for run in histories)
-        if summary[name].notnull().item() and logged < FEWEST_POINTS:
-            for column in summary:
-                if str(column).startswith(name) and summary[column].dtype.kind == "f":
-                    summary[column][:] = np.nan
-            reason = f"no {name}: under {FEWEST_POINTS} generations are logged in its window"
-            summary[note][:] = "; ".join(filter(None, [reason, summary[note].item()]))
-            if name == "xi":
-                summary["verdict"][:] = "short"
-                _log.warning("%s; log more often", reason)
+    runs = [
+        as_energies(run, quantity, per_spin, subject.reference(run.instance))
+        for run in read_runs(log, layout, subject.instances)
+    ]
+    summaries = [
+        reduce(as_stored([run for run in runs if run.optimiser == name], subject), window)
+        for name in dict.fromkeys(run.optimiser for run in runs)
+    ]
+    if len(summaries) == 1:
+        return summaries[0]
+    return xr.concat(summaries, "optimiser", data_vars="all", join="outer").transpose("model", ...)
 
 
 def learn_into(folder: Path, logs: Sequence[Path], choices: Mapping[str, Any]) -> xr.Dataset:

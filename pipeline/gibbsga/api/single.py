@@ -23,7 +23,7 @@ _MOST_KEPT_BYTES = 2 * 10**9
 _GA_KEYS = Ga.model_fields.keys() - {"kind", "generations"}
 
 # Remembered, as a search for the ground state takes far longer than a run.
-_prepare = functools.lru_cache(maxsize=4)(tasks.prepare)
+prepare_once = functools.lru_cache(maxsize=4)(tasks.prepare)
 
 
 def simulate(
@@ -83,7 +83,7 @@ def _simulate(
     grid: Grid, disorder: int, seed: int, recorded: NDArray[np.int64], keep_populations: bool
 ) -> xr.Dataset:
     model, [setting] = grid.model(0), grid.settings
-    prepared = _prepare(model, grid.root_seed, disorder)
+    prepared = prepare_once(model, grid.root_seed, disorder)
     instance, measurement = prepared.instance, tasks.Measurement(prepared, grid.learning, recorded)
     engine = grid.optimiser.engine(instance, setting, recorded, keep_populations)
     sample = Sample(instance.checksum, grid.root_seed, disorder, seed)

@@ -1,12 +1,13 @@
 """The command that reads another optimiser's log."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from gibbsga.cli import options
 from gibbsga.errors import InputError
+from gibbsga.files.formats import Format, Layout
 
 
 @click.command()
@@ -45,14 +46,28 @@ from gibbsga.errors import InputError
 )
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark.  [default: .]")
 @click.option(
-    "--instance", type=options.PATH, metavar="FILE", help="The problem, as an instance file."
+    "--instance",
+    metavar="FILE",
+    multiple=True,
+    help="The problem, as an instance file. For several, repeat it or give a quoted pattern.",
 )
 @click.option(
     "--format",
-    type=click.Choice(["maxcut", "ising", "coo"], case_sensitive=False),
-    help="That file's format.",
+    type=click.Choice(get_args(Format), case_sensitive=False),
+    help="What its numbers mean, unless the file says.",
 )
-@click.option("--ground-energy", type=float, help="Its total ground energy, if known.")
+@click.option("--maximise", is_flag=True, default=None, help="Its objective is to be maximised.")
+@click.option(
+    "--layout",
+    type=click.Choice(get_args(Layout), case_sensitive=False),
+    help="What it holds, if that is ambiguous.",
+)
+@click.option(
+    "--ground-energy",
+    type=float,
+    multiple=True,
+    help="Its total ground energy, if known; one for each instance.",
+)
 @click.option("--energy-scale", type=float, help="Its energy scale E.")
 @click.option("--effort", type=float, help="The cap on its tempering.  [default: 1]")
 @click.option(
@@ -81,9 +96,8 @@ def learn(logs: tuple[Path, ...], out: Path | None, **choices: Any) -> None:
     from gibbsga.cli.summary import show_summary
 
     folder = out or Path("results", f"{logs[0].stem}-learned")
-    summary = api.learn_into(
-        folder, logs, {key: value for key, value in choices.items() if value is not None}
-    )
+    given = {key: value for key, value in choices.items() if value not in (None, ())}
+    summary = api.learn_into(folder, logs, given)
     if summary["generation"][0] == 1 and choices["counted_from"] is None:
         terminal.say("The log starts at 1. If that is its random population, add --counted-from 1.")
     show_summary(summary)

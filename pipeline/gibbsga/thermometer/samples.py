@@ -48,7 +48,13 @@ def read_samples(
     """From configurations of ±1, of shape (row, n), of which each occurred `counts` times."""
     n, size, curve = instance.n, counts.sum(), thermometer.curve
     x = stabilities_of(instance, pack(spins))
-    totals = -(x.sum(axis=1, dtype=np.int64) + np.einsum("ri,i->r", spins, instance.fields, dtype=np.int64)) // 2
+    totals = (
+        -(
+            x.sum(axis=1, dtype=np.int64)
+            + np.einsum("ri,i->r", spins, instance.fields, dtype=np.int64)
+        )
+        // 2
+    )
     mean = totals[0] + np.average(totals - totals[0], weights=counts)  # exact if all are equal
     deviations, energy = (totals - mean) * instance.unit, instance.per_spin(mean)
     variance = counts @ deviations**2 / (size - 1) / n if size > 1 else math.nan

@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import unicodedata
 from collections.abc import Hashable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -62,6 +63,14 @@ def read_runs(log: Any, layout: Layout, instances: Sequence[str] | None) -> list
         number = part[_LOG].iloc[0]
         index = logs[number].table.index[part.index - starts[number]]
         runs.append(_run(part.set_axis(index), keys, logs[number].source))
+    sizes = [run.rows.groupby("generation").size().median() for run in runs]
+    if max(sizes) >= 2 and not any(rows[name].nunique() > 1 for name in keys["member"]):
+        _log.warning(
+            "%s: the %d rows of a generation are read as the members of one population; if they "
+            "are runs or optimisers, add a column that tells them apart",
+            runs[np.argmax(sizes)].source,
+            max(sizes),
+        )
     return runs
 
 
@@ -97,7 +106,8 @@ def _checked(log: Log, layout: Layout) -> pd.DataFrame:
 
 def _stripped(cells: pd.Series) -> pd.Series:
     codes, texts = pd.factorize(cells)
-    return pd.Series(np.array([*(str(text).strip() for text in texts), None])[codes], dtype=object)
+    plain = [unicodedata.normalize("NFC", str(text).strip()) for text in texts]
+    return pd.Series(np.array([*plain, None])[codes], dtype=object)
 
 
 def _named_keys(rows: pd.DataFrame, layout: Layout, source: str) -> dict[Role, list[str]]:
