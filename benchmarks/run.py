@@ -17,6 +17,7 @@ if sys.argv[1:] == ["avx2-only"]:
 import commands
 import ground_states
 import kernels
+import samples
 
 SECTIONS = {
     "kernels": kernels.paper_settings,
@@ -29,6 +30,7 @@ SECTIONS = {
     "long": commands.long_run,
     "million": commands.million_runs,
     "growth": commands.growth,
+    "samples": samples.coverage,
     "ground": ground_states.against_tabu,
 }
 

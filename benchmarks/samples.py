@@ -1,10 +1,6 @@
-"""How often the 95% intervals of `gibbsga.measure` cover the truth, on exact Gibbs samples.
-
-python benchmarks/samples.py [TRIALS]
-"""
+"""The intervals of `gibbsga.measure`, on samples drawn exactly from a Gibbs distribution."""
 
 import itertools
-import sys
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -45,7 +41,8 @@ def problems() -> Iterator[tuple[str, NDArray[np.float64], Sampler]]:
     yield "chain, n = 200", chain, bond_by_bond(chain)
 
 
-def main(trials: int) -> None:
+def coverage(trials: int = 400) -> None:
+    """How often the 95% intervals hold the truth."""
     rows = {}
     for (name, matrix, draw), cold, size in itertools.product(problems(), BETAS, SIZES):
         beta = cold / np.sqrt(np.square(matrix).sum() / len(matrix))
@@ -59,7 +56,3 @@ def main(trials: int) -> None:
         }
     table = pd.DataFrame(rows).T.rename_axis(["problem", "βE", "samples"])
     print(table.to_string(float_format="{:.3f}".format))
-
-
-if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 400)

@@ -71,9 +71,9 @@ def caveats(
         decay.append("nothing reached the given ground_energy")
     if refuted:
         decay.append("the given ground_energy is wrong, and is not used")
-    unproven = "limit" if "ground_limit" in instances else "best-found"
+    ground = "exact" if exact else "given" if given else "best-found"
     return {
-        "ground": "exact" if exact else "given" if given else unproven,
+        "ground": "limit" if "ground_limit" in instances else ground,
         "disorders": count,
         "runs": ensemble.runs,
         "resampled": ensemble.resampled,

@@ -70,7 +70,7 @@ class Timeline:
     def lack_of_points(self, first: int, last: int) -> str:
         """Why a window is too small for a fit, or nothing if it is large enough."""
         if last - first + 1 < FEWEST_POINTS:
-            sparse = self._logged is not None and self.t[0] > _TRANSIENT
+            sparse = self._logged is not None and bool(self._logged[:, -1].min() < self.last)
             return f"the window has under {FEWEST_POINTS} points" + "; log more often" * sparse
         if self._logged is not None:
             before, at, end = self._logged[

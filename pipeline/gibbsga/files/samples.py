@@ -43,13 +43,12 @@ def read_spins(samples: Any, labels: Sequence[Hashable]) -> tuple[NDArray[np.int
 def _places(variables: list[Hashable], labels: Sequence[Hashable]) -> list[int]:
     places = {variable: place for place, variable in enumerate(variables)}
     lacking, spare = [label for label in labels if label not in places], places.keys() - labels
-    if lacking or spare or len(places) < len(variables):
-        fault = (
-            f"lacks the problem's variable {lacking[0]!r:.60}"
-            if lacking
-            else f"has the variable {min(spare, key=places.__getitem__)!r:.60}, which the problem lacks"
-            if spare
-            else "has a variable twice"
-        )
-        raise InputError(f"spins: {fault}; give both the same labels")
-    return [places[label] for label in labels]
+    if lacking:
+        fault = f"lacks the problem's variable {lacking[0]!r:.60}"
+    elif spare:
+        fault = f"has the variable {min(spare, key=places.__getitem__)!r:.60}, unlike the problem"
+    elif len(places) < len(variables):
+        fault = "has a variable twice"
+    else:
+        return [places[label] for label in labels]
+    raise InputError(f"spins: {fault}; give both the same labels")

@@ -105,7 +105,7 @@ def _local(instance: Instance, stabilities: Int32s, counts: Floats, effective: f
     # as the curvature says. The samples themselves say how much.
     measured = math.nan
     if math.isfinite(beta) and counts.sum() > 1:
-        parts = (stabilities[rows] * instance.unit for rows in _blocks(stabilities))
+        parts = (stabilities[rows] * np.float64(instance.unit) for rows in _blocks(stabilities))
         scores = np.concatenate([_score(part, beta).sum(axis=1) for part in parts])
         curvature = shares @ (_score(x, beta) * _score(x, -beta))
         measured = counts @ scores**2 / (counts.sum() - 1) / curvature
