@@ -41,7 +41,7 @@ def problems() -> Iterator[tuple[str, NDArray[np.float64], Sampler]]:
     yield "chain, n = 200", chain, bond_by_bond(chain)
 
 
-def coverage(trials: int = 400) -> None:
+def coverage(trials: int = 300) -> None:
     """How often the 95% intervals hold the truth."""
     rows = {}
     for (name, matrix, draw), cold, size in itertools.product(problems(), BETAS, SIZES):

@@ -39,7 +39,9 @@ def fit_cooling(
     timeline, clear = averages.timeline, clear_of_zero(averages)
     span = chosen_span(averages, chosen) if chosen else found_span(averages, plateau, clear)
     first, last, learned = span.start.place, span.end.place, LogLog(timeline, averages.beta)
-    resting = not plateau.onset and _is_flat(averages, clear, timeline.earliest, timeline.last)
+    resting = not plateau.onset and _is_flat(
+        averages, clear, _watched(averages, clear), timeline.last
+    )
     found: dict[str, Any] = {"still_cooling": not (plateau.onset or resting) and clear[-1]}
     notes: Notes = []
     if averages.last_supported == timeline.last:
@@ -72,6 +74,16 @@ def fit_cooling(
     if math.isnan(found.get("xi_tail", 0)):
         notes.append("no xi_tail: beta is not positive, or has one point")
     return found | {"verdict": verdict}, notes
+
+
+def _watched(averages: Averages, clear: Mask) -> int:
+    """Where to look for growth from: after the transient, which leaves a brief run no decade.
+
+    If β stays at zero well past the transient, that is counted too.
+    """
+    timeline, first = averages.timeline, averages.timeline.earliest
+    brief = first <= timeline.last and not _spans_a_decade(averages, first, timeline.last)
+    return 0 if brief and timeline.passed[first] and not clear.any() else first
 
 
 def _is_flat(averages: Averages, clear: Mask, first: int, last: int) -> bool:
