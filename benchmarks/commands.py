@@ -18,7 +18,7 @@ import psutil
 import gibbsga
 import peers
 from gibbsga.execution import tasks
-from gibbsga.files.problems import read_instance
+from gibbsga.files.problems import read_problems
 from gibbsga.sweep.reading import read_sweep
 
 SWEEPS = Path(__file__).resolve().parent.parent / "sweeps"
@@ -216,7 +216,7 @@ def growth():
         sites = np.arange(1, 100_001 * scale // 2)
         edges = [f"{site} {site + step} {site % 19 - 9.5}\n" for site in sites for step in (1, 7)]
         Path("graph").write_text(f"{sites[-1] + 7} {len(edges)}\n" + "".join(edges))
-        yield "reading an instance, 10⁵ edges", clock(read_instance, Path("graph"), "maxcut")
+        yield "reading an instance, 10⁵ edges", clock(read_problems, Path("graph"), "maxcut")
 
     print("| work | usual | ten times | ratio |\n|---|---|---|---|")
     with scratch():

@@ -271,7 +271,7 @@ def test_a_mild_penalty_is_rounded_within_the_stated_bound(penalty):
     assert problem.instance.is_rounded
 
 
-@pytest.mark.parametrize("penalty", 10.0 ** np.arange(4, 11))
+@pytest.mark.parametrize("penalty", 10.0 ** np.arange(4, 13))
 def test_a_penalty_that_would_swamp_the_objective_is_refused(penalty):
     with pytest.raises(gibbsga.InputError, match="rounding would swamp those differences"):
         read_problems(one_of_twelve(penalty), "qubo")

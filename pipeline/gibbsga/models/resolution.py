@@ -6,7 +6,7 @@ from gibbsga.aliases import Floats
 from gibbsga.errors import InputError
 from gibbsga.models.instance import Instance
 
-DIGITS = 1e-12  # values that are relatively this close are taken for the same
+_FLOAT_NOISE = 1e-14  # values that are relatively this close are taken for the same
 # What matters in the values spans at least this many steps of the grid.
 _LEAST_STEPS = 2**10
 
@@ -27,7 +27,7 @@ def check_resolved(instance: Instance, values: Floats) -> None:
             "32-bit arithmetic resolves; lower the largest ones"
         )
     gaps = np.diff(sizes)
-    gaps = gaps[(gaps > DIGITS * sizes[1:]) | ((gaps >= 1) & (sizes[1:] < 2**53))]
+    gaps = gaps[(gaps > _FLOAT_NOISE * sizes[1:]) | ((gaps >= 1) & (sizes[1:] < 2**53))]
     # At their typical spacing, the distinct values would span this much.
     if len(gaps) and np.median(gaps) * len(gaps) < _LEAST_STEPS * step:
         raise InputError(

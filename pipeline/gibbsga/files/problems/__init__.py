@@ -9,7 +9,6 @@ from gibbsga.files.problems.sources import (
     each_problem,
     matching_paths,
     natural_order,
-    read_instance,
     read_problems,
 )
 
@@ -18,6 +17,5 @@ __all__ = [
     "each_problem",
     "matching_paths",
     "natural_order",
-    "read_instance",
     "read_problems",
 ]

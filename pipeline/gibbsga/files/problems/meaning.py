@@ -11,9 +11,10 @@ from gibbsga.errors import InputError
 from gibbsga.files.formats import CHOICES, CONVENTIONS, Layout
 from gibbsga.files.problems.entries import Entries, Positions, check_size
 from gibbsga.models.instance import Instance, make_instance
-from gibbsga.models.resolution import DIGITS, check_resolved
+from gibbsga.models.resolution import check_resolved
 
 _LARGEST_VALUE = 1e100  # so that squares and sums stay finite
+_SYMMETRY = 1e-12  # a computed matrix may be this far from symmetric
 
 Terms = tuple[Positions, Positions, Floats]  # low ≤ high, and each pair once
 
@@ -146,7 +147,7 @@ def _unmirrored(entries: Entries, order: NDArray[np.intp], again: NDArray[np.boo
     """An entry, if there is one, that keeps the entries from being a symmetric matrix."""
     later, earlier = order[again], order[np.roll(again, -1)]
     mirrored = (entries.first[later] == entries.second[earlier]) & np.isclose(
-        entries.values[later], entries.values[earlier], rtol=DIGITS, atol=0
+        entries.values[later], entries.values[earlier], rtol=_SYMMETRY, atol=0
     )
     partners = np.bincount(np.append(later[mirrored], earlier[mirrored]), minlength=len(order))
     faulty = partners != (entries.first != entries.second)

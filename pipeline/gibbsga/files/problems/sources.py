@@ -18,7 +18,6 @@ from gibbsga.files.problems.entries import AmbiguityError, Entries
 from gibbsga.files.problems.meaning import Problem, interpret
 from gibbsga.files.problems.objects import object_entries
 from gibbsga.files.text import naming, read_bytes
-from gibbsga.models.instance import Instance
 
 MOST_MEGABYTES = 200
 
@@ -64,13 +63,6 @@ def each_problem(
             with naming(name):
                 problem = mean(object_entries(item), name)
             yield problem
-
-
-def read_instance(path: Path, format: str, energy_scale: float | None = None) -> Instance:
-    problems = read_problems(path, format, energy_scale=energy_scale)
-    if len(problems) > 1:
-        raise InputError(f"{path}: holds {len(problems)} problems; give one")
-    return problems[0].instance
 
 
 def matching_paths(written: str, folder: Path = Path()) -> list[Path]:
