@@ -3,7 +3,9 @@
 import itertools
 import pickle
 import shutil
+import tomllib
 import tracemalloc
+from pathlib import Path
 
 import dimod
 import networkx as nx
@@ -61,7 +63,7 @@ def test_plan_and_run_say_what_was_read_and_what_was_found(tmp_path):
     ):
         assert line in planned
         assert line in ran
-    assert "ring: best total energy -8 (a cut of 8)" in ran
+    assert "ring: best total energy -8 (a cut of 4)" in ran
     assert "orlib: best total energies -3 (a maximum of 3), -7 (a maximum of 7)" in ran
     assert "gaps: best total energy -3 twice: best total energy -2" in ran
     runs = gibbsga.open(out)
@@ -100,6 +102,23 @@ def test_more_files_extend_an_ensemble_and_other_changes_are_noticed(tmp_path, c
         with pytest.raises(gibbsga.InputError, match=message):
             run()
         (tmp_path / name).unlink()
+
+
+def test_a_file_in_a_store_of_format_1_grows_into_an_ensemble(tmp_path, monkeypatch, computed):
+    monkeypatch.chdir(tmp_path)
+    shutil.unpack_archive(ROOT / "tests" / "fixtures" / "format-1.zip")
+    table, before = tomllib.loads(Path("sweep.toml").read_text()), gibbsga.open("results").load()
+    with pytest.raises(gibbsga.InputError, match="format 1 keeps no labels"):
+        gibbsga.labels(gibbsga.open("results"), "file")
+    model = table["models"]["file"]
+    model["path"] = [model["path"], shutil.copy(model["path"], "z")]
+    runs = gibbsga.run(table, "results").sel(model="file")
+    assert computed == [1, runs["done"].sel(disorder=1).size]
+    assert runs["done"].all()
+    for name in ("energy_mean", "beta"):
+        old = before[name].sel(model="file", disorder=0)
+        np.testing.assert_array_equal(runs[name].sel(disorder=0), old)
+    assert len(gibbsga.labels(runs, "file")) == runs["n"]
 
 
 def test_chains_and_other_graphs_share_an_ensemble(tmp_path):

@@ -80,7 +80,7 @@ def _survey(model: Model, instance: Instance, checkpoint: Checkpoint) -> Record:
         curve_error=float(found.curve_error),
         curve_beta_max=float(found.curve_beta_max),
         quench_energy=instance.per_spin(quench_energy(instance)),
-        curve=np.array(found.curve) if model.stores_curve else None,
+        curve=None if found.curve is None else np.array(found.curve),
     )
 
 

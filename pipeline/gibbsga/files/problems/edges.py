@@ -69,7 +69,13 @@ def _in_column_order(numbers: Numbers) -> Numbers:
     names = re.findall(r"\w+", numbers.heading)
     ends = [at for at, name in enumerate(names) if _INDEX_NAME.fullmatch(name)]
     value = [at for at, name in enumerate(names) if _VALUE_NAME.fullmatch(name)]
-    if (len(names), len(ends)) != (3, 2) or value not in ([0], [1]):
+    if (len(names), len(ends), len(value)) != (3, 2, 1):
+        return numbers
+    if value == [2]:  # a header `n edges` may stand below the heading
+        if (numbers.widths < 3).all() and len(numbers) > 1:
+            raise InputError(
+                f"its column {names[2]!r:.60} is empty; fill it, or remove it for weights of 1"
+            )
         return numbers
     table = numbers.table(3, f"its heading {' '.join(names)!r:.60}")
     return dataclasses.replace(numbers, values=table[:, ends + value].ravel())
