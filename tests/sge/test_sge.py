@@ -6,8 +6,8 @@ import tomllib
 
 import pytest
 
-from batch_systems import check_that_a_killed_job_is_replaced, output, run, submitting
-from support import ROOT, small_sweep
+from batch_systems import Site, check_that_a_killed_job_is_replaced, leaving_nothing, output
+from support import ROOT
 
 pytestmark = pytest.mark.skipif(
     "GIBBSGA_TEST_SGE" not in os.environ, reason="`make test-sge` starts a Grid Engine for these"
@@ -19,25 +19,21 @@ def queue(*filters):
 
 
 @pytest.fixture
-def submit(tmp_path):
+def site(tmp_path):
     bundled = tomllib.loads((ROOT / "sweeps" / "sge.toml").read_text())["job"]
     bundled["resource_spec"] = bundled["resource_spec"].replace("1G", "10M")  # for any machine
-    with submitting(tmp_path, "sge", queue, **bundled) as submit:
-        yield submit
+    with leaving_nothing(Site(tmp_path, "sge", **bundled), queue) as site:
+        yield site
 
 
-def test_a_killed_job_is_replaced_and_the_arrays_match_the_laptops(submit, tmp_path):
+def test_a_killed_job_is_replaced_and_the_arrays_match_the_laptops(site):
     def kill():
         output("qdel", job := queue("-s", "r")[0])
         return job
 
-    check_that_a_killed_job_is_replaced(submit, tmp_path / "Zoë's runs: $HOME, 100%", kill)
+    check_that_a_killed_job_is_replaced(site, kill)
 
 
-def test_jobs_in_an_error_state_end_the_sweep(submit, tmp_path):
-    driver = submit(
-        *run(small_sweep(), tmp_path / "out"), job_extra_directives=["-i /no/such/file"]
-    )
-    errors = driver.communicate(timeout=120)[1]
-    assert driver.returncode == 1
-    assert re.search(r"Error: job \d+ will never run.* Eqw .*/no/such/file", errors, re.DOTALL)
+def test_jobs_in_an_error_state_end_the_sweep(site):
+    cause = site.failure(job_extra_directives=["-i /no/such/file"])
+    assert re.match(r"job \d+ will never run.* Eqw .*/no/such/file", cause, re.DOTALL)

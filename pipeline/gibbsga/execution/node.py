@@ -57,14 +57,14 @@ class Node(Workers):
         self._children: list[Child] = []
         self._wanted = 0  # children. Those that have been paid for are kept
         self._can_start, self._crashed = os.name == "posix", False
-        self._stage, self._spent, self._estimated = 0, 0.0, 0.0  # by its finished tasks
+        # The seconds of each stage's finished tasks.
+        self._spent: dict[int, float] = collections.defaultdict(float)
+        self._estimated: dict[int, float] = collections.defaultdict(float)
 
     def send(self, order: Order) -> Outcome:
         key, call = next(self._keys), _Call(order, Outcome())
         call.outcome.add_done_callback(lambda _: self._withdraw(key))
         with self._lock:
-            if order.stage != self._stage:
-                self._stage, self._spent, self._estimated = order.stage, 0.0, 0.0
             self._waiting.append((key, call))
             self._assign()
         return call.outcome
@@ -128,7 +128,7 @@ class Node(Workers):
         cores = min(self.cores, len(self._waiting) + len(self._running))
         seconds = self.cores * order.seconds_left
         if order.interpreted_share >= 1:
-            seconds *= self._observed_scale()
+            seconds *= self._observed_scale(order.stage)
         processes = processes_that_pay(cores, order.interpreted_share, seconds, self._memory)
         self._wanted = max(self._wanted, processes if processes > 1 else 0)
         while self._can_start and len(self._children) < self._wanted:
@@ -137,11 +137,11 @@ class Node(Workers):
             except (OSError, RuntimeError) as error:  # a limit on open files, or on threads
                 self._stop_starting(str(error))
 
-    def _observed_scale(self) -> float:
+    def _observed_scale(self, stage: int) -> float:
         """What users' code costs for each second that it was guessed to, or 0 if not yet known."""
-        now, running = time.monotonic(), self._running.values()
-        spent = self._spent + sum(now - call.began for call in running)
-        estimated = self._estimated + sum(call.order.seconds for call in running)
+        running = [call for call in self._running.values() if call.order.stage == stage]
+        spent = self._spent[stage] + sum(time.monotonic() - call.began for call in running)
+        estimated = self._estimated[stage] + sum(call.order.seconds for call in running)
         return spent / estimated if spent >= _TRIAL_SECONDS and estimated else 0.0
 
     def _stop_starting(self, cause: str) -> None:
@@ -164,8 +164,8 @@ class Node(Workers):
     def _finish(self, key: int, result: Any) -> None:
         with self._lock:
             call = self._running.pop(key)
-            self._spent += time.monotonic() - call.began
-            self._estimated += call.order.seconds
+            self._spent[call.order.stage] += time.monotonic() - call.began
+            self._estimated[call.order.stage] += call.order.seconds
             self._assign()
         with contextlib.suppress(InvalidStateError):  # it was cancelled
             if isinstance(result, TaskFailed):
