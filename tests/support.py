@@ -36,6 +36,32 @@ def small_sweep(**changes):
     return sweep | changes | {"ga": sweep["ga"] | changes.get("ga", {})}
 
 
+def own_optimiser(folder):
+    """Write a user's optimiser, in two files, and return its table."""
+    (folder / "draws.py").write_text("from random import choices")
+    (folder / "own.py").write_text(_OWN_OPTIMISER)
+    return {"kind": "python", "function": "own.py:evolve", "members": [2, 5], "generations": 10}
+
+
+# It draws from all three generators. Under a `gate`, it signs in and waits until that is open.
+_OWN_OPTIMISER = """\
+import os, pathlib, time
+import numpy as np
+from draws import choices
+
+def evolve(problem, rng, members, gate=""):
+    if gate:
+        job = os.environ.get("SLURM_JOB_ID") or os.environ.get("JOB_ID") or os.getpid()
+        pathlib.Path(gate, f"{job}.in").touch()
+        while not pathlib.Path(gate, "open").exists():
+            time.sleep(0.05)
+    while True:
+        spins = rng.choice([-1, 1], (members, problem.n)) * choices([-1, 1], k=problem.n)
+        problem.energy(spins * np.random.choice([-1, 1], problem.n))
+        yield spins
+"""
+
+
 def write_toml(path, table):
     def value(item):
         if isinstance(item, dict):
@@ -72,6 +98,12 @@ def stored(folder, name="runs.zarr"):
     history = ("gibbsga_layout", "gibbsga_digest")  # these tell how often it was extended
     runs.attrs = {key: value for key, value in runs.attrs.items() if key not in history}
     return runs.assign(instances).load()
+
+
+def assert_same_stores(folder, other, optimisers):
+    for name in ("runs.zarr", *(f"optimisers/{name}.zarr" for name in optimisers)):
+        assert stored(folder, name)["done"].all()
+        xr.testing.assert_identical(stored(folder, name), stored(other, name))
 
 
 def snapshot(folder):

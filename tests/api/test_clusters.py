@@ -4,22 +4,35 @@ import asyncio
 import copy
 import logging
 import os
+import random
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import dask
 import distributed
+import numpy as np
 import psutil
 import pytest
 import xarray as xr
 
 import gibbsga
-from gibbsga.execution import driver, node, tasks
+from gibbsga.execution import driver, node
 from gibbsga.execution.child import Child
-from support import cli, small_sweep, start, stored, wait_until, write_toml
+from gibbsga.optimisers.ga.keys import Ga
+from support import (
+    assert_same_stores,
+    cli,
+    own_optimiser,
+    small_sweep,
+    start,
+    stored,
+    wait_until,
+    write_toml,
+)
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -30,22 +43,118 @@ LOOPBACK = {
 }
 
 
-@pytest.fixture
-def processes(request):
-    options = {"n_workers": 2, "threads_per_worker": 1} | getattr(request, "param", {})
+@pytest.fixture(scope="module")
+def processes():
     with (
-        distributed.LocalCluster(**LOOPBACK, **options) as cluster,
+        distributed.LocalCluster(**LOOPBACK, n_workers=2, threads_per_worker=1) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
         yield client
 
 
-@pytest.mark.parametrize(("workers", "seconds"), [(3, 1e-9), (2, 1e9)])
-def test_workers_and_batching_change_nothing(finished, tmp_path, monkeypatch, workers, seconds):
-    monkeypatch.setattr(driver, "_SHORTEST_BATCH", seconds)
-    monkeypatch.setattr(driver, "_LONGEST_BATCH", seconds)
-    gibbsga.run(small_sweep(), tmp_path, workers=workers)
-    xr.testing.assert_identical(stored(tmp_path), stored(finished))
+@pytest.fixture(scope="module")
+def every_optimiser(tmp_path_factory):
+    """Checks that a sweep of them all gives the arrays that it gives on one thread."""
+    folder = tmp_path_factory.mktemp("every")
+    own = own_optimiser(folder)
+
+    def evolve(problem, rng, members):
+        while True:
+            yield rng.choice([-1, 1], (members, problem.n)) * random.choice([-1, 1])
+
+    cooling = {"kind": "annealing", "schedule": "power", "beta0": 0.1, "xi": [0.5, 1]}
+    optimisers = {
+        "memetic": {"kind": "ga", "population": 6, "selection": "boltzmann", "beta_s": [0.1, 1]}
+        | {"beta_s_exponent": 0.5, "p_c": 0.5, "mutations": 9, "p_m_exponent": -0.5}
+        | {"local_search": True},
+        "file": own | {"function": str(folder / own["function"])},
+        "annealer": cooling,
+        "walkers": cooling | {"population": 70, "resample": True},
+        "function": own | {"function": evolve},
+    }
+    sweep = small_sweep(generations=30, disorders=2, optimisers=optimisers)
+
+    def run(out, **placement):
+        with (
+            mock.patch("gibbsga.api.results.analyse"),
+            mock.patch("gibbsga.api.results.write_outputs"),
+        ):
+            gibbsga.run(sweep, out, **placement)
+
+    def check(out, **placement):
+        run(out, **placement)
+        assert_same_stores(out, folder / "one", optimisers)
+
+    run(folder / "one", workers=1)
+    return check
+
+
+@pytest.fixture
+def batches_of(monkeypatch):
+    def cut(seconds):
+        for name in ("_SHORTEST_BATCH", "_LONGEST_BATCH", "_SHORTEST_PER_CORE"):
+            monkeypatch.setattr(driver, name, seconds)
+        monkeypatch.setattr(driver, "_SETUP_SHARE", 1e9)
+
+    return cut
+
+
+def test_threads_with_a_run_in_each_batch_change_nothing(every_optimiser, batches_of, tmp_path):
+    batches_of(1e-9)
+    every_optimiser(tmp_path, workers=3)
+
+
+def test_child_processes_with_whole_models_in_a_batch_change_nothing(
+    every_optimiser, batches_of, tmp_path, monkeypatch
+):
+    def children_only(self, share):
+        host = free_host(self, share)
+        return host if isinstance(host, Child) else None
+
+    free_host = node.Node._free_host
+    monkeypatch.setattr(node.Node, "_free_host", children_only)
+    monkeypatch.setattr(node, "processes_that_pay", lambda *_: 2)
+    monkeypatch.setattr(driver.Job, "pace", lambda *_: 1.0)
+    batches_of(1e9)
+    every_optimiser(tmp_path, workers=2)
+
+
+def test_a_dask_cluster_changes_nothing(every_optimiser, processes, tmp_path):
+    every_optimiser(tmp_path, client=processes)
+
+
+def test_python_beside_a_dearer_compiled_optimiser_moves_to_child_processes(tmp_path, monkeypatch):
+    monkeypatch.setattr(node, "_START_SECONDS", 0.1)
+    for name in ("SLURM_JOB_ID", "JOB_ID"):
+        monkeypatch.delenv(name, raising=False)
+    own = own_optimiser(tmp_path) | {"gate": str(tmp_path)}
+    sweep = small_sweep(generations=5000, disorders=1, optimisers={"own": own})
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(gibbsga.run, write_toml(tmp_path / "sweep.toml", sweep), workers=2)
+        try:
+            wait_until(lambda: {path.stem for path in tmp_path.glob("*.in")} - {str(os.getpid())})
+        finally:
+            (tmp_path / "open").touch()
+    assert running.result()["own"]["done"].all()
+
+
+def test_a_cheap_setting_of_a_users_code_does_not_size_the_batches_of_a_dear_one(monkeypatch):
+    def evolve(problem, rng, seconds):
+        time.sleep(seconds)
+        while True:
+            yield np.ones((2, problem.n))
+
+    def note(self, filling, runs, *rest):
+        sizes[runs[-1].setting].append(len(runs))
+        receive(self, filling, runs, *rest)
+
+    sizes, receive = ([], []), driver.Driver._receive
+    monkeypatch.setattr(driver.Driver, "_receive", note)
+    own = {"kind": "python", "function": evolve, "seconds": [0, driver._SHORTEST_BATCH]}
+    models = {"chain": {"kind": "chain", "n": 70}}
+    sweep = {"generations": 1, "seeds": 12, "models": models, "optimisers": {"own": own}}
+    gibbsga.run(sweep, workers=1)
+    assert max(sizes[1]) <= 2
 
 
 def test_a_generic_cpu_gives_the_same_energies(tmp_path):
@@ -65,18 +174,20 @@ def test_a_generic_cpu_gives_the_same_energies(tmp_path):
 
 
 def test_a_killed_worker(processes, tmp_path):
-    sweep = small_sweep(generations=100_000)
-    workers = processes.run(os.getpid)
+    own = own_optimiser(tmp_path) | {"gate": str(tmp_path)}
+    sweep = write_toml(tmp_path / "sweep.toml", small_sweep(disorders=1, optimisers={"own": own}))
+    workers = processes.run(os.getpid).values()
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(gibbsga.run, sweep, tmp_path, processes)
-        wait_until((tmp_path / "runs.zarr" / "checksum" / "c.0.0").exists)
-        busy = wait_until(
-            lambda: [address for address, keys in processes.processing().items() if keys]
-        )
-        psutil.Process(workers[busy[0]]).kill()
-        disturbed = running.result().load()
-    assert processes.status == "running"
-    xr.testing.assert_identical(disturbed, gibbsga.run(sweep))
+        running = pool.submit(gibbsga.run, sweep, client=processes)
+        try:
+            wait_until(lambda: list(tmp_path.glob("*.in")))
+            for worker in workers:
+                psutil.Process(worker).kill()
+        finally:
+            (tmp_path / "open").touch()
+    for name, runs in gibbsga.run(sweep).items():
+        xr.testing.assert_identical(running.result()[name], runs)
+    processes.wait_for_workers(2)
 
 
 def test_a_result_that_is_slow_to_arrive(processes):
@@ -84,6 +195,7 @@ def test_a_result_that_is_slow_to_arrive(processes):
         send = dask_worker.handlers["get_data"]
 
         async def slowly(comm, **request):
+            dask_worker.handlers["get_data"] = send
             await asyncio.sleep(0.6)
             return await send(comm, **request)
 
@@ -108,26 +220,29 @@ def test_workers_need_no_access_to_an_instance_file(processes, tmp_path, monkeyp
 
 
 def test_a_worker_with_another_version_is_refused(processes, tmp_path):
-    def downgrade():
+    def pretend(number):
         import gibbsga.version
 
-        gibbsga.version.__version__ = "0.0.1"
+        gibbsga.version.__version__ = number
 
-    processes.run(downgrade)
-    with pytest.raises(gibbsga.InputError, match=r"gibbsga is 0\.0\.1 .* install the same version"):
-        gibbsga.run(small_sweep(), tmp_path, processes)
+    processes.run(pretend, "0.0.1")
+    try:
+        with pytest.raises(gibbsga.InputError, match=r"is 0\.0\.1 .* install the same version"):
+            gibbsga.run(small_sweep(), tmp_path, processes)
+    finally:
+        processes.run(pretend, gibbsga.__version__)
     assert not stored(tmp_path)["done"].any()
 
 
 def test_a_failing_task_is_reported_and_the_other_runs_are_kept(finished, tmp_path, monkeypatch):
-    engine = tasks.Engine
+    engine = Ga.engine
 
-    def faulty(instance, setting, recorded):
+    def faulty(self, instance, *rest):
         if instance.n == 70:
             raise ZeroDivisionError("planted")
-        return engine(instance, setting, recorded)
+        return engine(self, instance, *rest)
 
-    monkeypatch.setattr(tasks, "Engine", faulty)
+    monkeypatch.setattr(Ga, "engine", faulty)
     result = cli(
         "run", write_toml(tmp_path / "sweep.toml", small_sweep()), "--out", tmp_path / "out"
     )
@@ -136,7 +251,7 @@ def test_a_failing_task_is_reported_and_the_other_runs_are_kept(finished, tmp_pa
     assert stored(tmp_path / "out")["done"].sum(
         ["sigma", "p_c", "p_m", "disorder", "seed"]
     ).values.tolist() == [0, 24]
-    monkeypatch.setattr(tasks, "Engine", engine)
+    monkeypatch.setattr(Ga, "engine", engine)
     gibbsga.run(small_sweep(), tmp_path / "out")
     xr.testing.assert_identical(stored(tmp_path / "out"), stored(finished))
 
@@ -172,15 +287,3 @@ def test_calls_from_several_threads_leave_the_settings_of_the_process_alone():
             time.sleep(0.02)
     assert all(call.result()["done"].all() for call in calls)
     assert settings() == before
-
-
-def test_child_processes_give_the_same_arrays(finished, tmp_path, monkeypatch):
-    def children_only(self, share):
-        host = free_host(self, share)
-        return host if isinstance(host, Child) else None
-
-    free_host = node.Node._free_host
-    monkeypatch.setattr(node.Node, "_free_host", children_only)
-    monkeypatch.setattr(node, "processes_that_pay", lambda *_: 2)
-    gibbsga.run(small_sweep(), tmp_path, workers=2)
-    xr.testing.assert_identical(stored(tmp_path), stored(finished))

@@ -7,6 +7,7 @@ from gibbsga.execution import grants
 from gibbsga.execution.placement import Placement
 
 GB = 2**30
+UNLIMITED = -1, -1
 
 
 @pytest.fixture
@@ -15,6 +16,7 @@ def node(tmp_path, monkeypatch):
     memory = psutil.virtual_memory()._replace(total=512 * GB)
     monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(128), raising=False)
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: UNLIMITED, raising=False)
     monkeypatch.setattr(os, "environ", {})
     monkeypatch.setattr(grants, "_MEMBERSHIP", tmp_path / "membership")
     monkeypatch.setattr(grants, "_CGROUPS", tmp_path)
@@ -69,3 +71,12 @@ def test_a_limit_on_any_enclosing_cgroup_counts(node, files):
 def test_a_batch_systems_grant_counts(variables, cores, gigabytes):
     os.environ.update(pair.split("=") for pair in variables.split())
     assert (Placement().local_cores, Placement().local_memory) == (cores, gigabytes * GB)
+
+
+@pytest.mark.skipif(not hasattr(psutil, "RLIMIT_AS"), reason="psutil reads no limits here")
+@pytest.mark.usefixtures("node")
+@pytest.mark.parametrize("name", ["RLIMIT_AS", "RLIMIT_RSS"])
+def test_a_ulimit_on_memory_counts(monkeypatch, name):
+    limits = {getattr(psutil, name): (3 * GB, -1)}
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda _, kind: limits.get(kind, UNLIMITED))
+    assert Placement().local_memory == 3 * GB

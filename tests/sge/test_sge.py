@@ -14,8 +14,8 @@ pytestmark = pytest.mark.skipif(
 )
 
 
-def queue(*filters):
-    return re.findall(r"^ *(\d+) ", output("qstat", *filters), re.MULTILINE)
+def queue():
+    return re.findall(r"^ *(\d+) ", output("qstat"), re.MULTILINE)
 
 
 @pytest.fixture
@@ -27,11 +27,7 @@ def site(tmp_path):
 
 
 def test_a_killed_job_is_replaced_and_the_arrays_match_the_laptops(site):
-    def kill():
-        output("qdel", job := queue("-s", "r")[0])
-        return job
-
-    check_that_a_killed_job_is_replaced(site, kill)
+    check_that_a_killed_job_is_replaced(site, "qdel")
 
 
 def test_jobs_in_an_error_state_end_the_sweep(site):

@@ -4,14 +4,22 @@ import signal
 
 import pytest
 
-from batch_systems import Site, check_that_a_killed_job_is_replaced, leaving_nothing, output, run
+import gibbsga
+from batch_systems import (
+    PATIENCE,
+    Site,
+    check_that_a_killed_job_is_replaced,
+    leaving_nothing,
+    output,
+    run,
+)
 from support import small_sweep
 
 pytestmark = pytest.mark.slurm
 
 
-def queue(states="pending,running"):
-    return output("squeue", "--noheader", "--format=%i", f"--states={states}").split()
+def queue():
+    return output("squeue", "--noheader", "--format=%i", "--states=pending,running").split()
 
 
 @pytest.fixture
@@ -21,15 +29,15 @@ def site(tmp_path):
 
 
 def test_a_cancelled_job_is_replaced_and_the_arrays_match_the_laptops(site):
-    def kill():
-        output("scancel", job := queue("running")[0])
-        return job
-
-    check_that_a_killed_job_is_replaced(site, kill)
+    check_that_a_killed_job_is_replaced(site, "scancel")
 
 
 def test_annealing_runs_in_jobs_too(site, folder):
-    assert "annealing ends" in site.start("anneal", folder).communicate(timeout=120)[0]
+    driver = site.start("anneal", folder)
+    errors = driver.communicate(timeout=PATIENCE)[1]
+    assert driver.returncode == 0, errors
+    assert list(folder.glob("jobs/*"))
+    assert gibbsga.open(folder, "annealing")["done"].all()
 
 
 def test_a_refused_submission_is_reported(site):
@@ -49,5 +57,5 @@ def test_waiting_is_reported_and_ctrl_c_cancels_the_jobs(site, tmp_path):
     assert any("PENDING (JobHeldUser)" in line for line in driver.stderr)
     assert len(queue()) == 2
     driver.send_signal(signal.SIGINT)
-    errors = driver.communicate(timeout=20)[1]
+    errors = driver.communicate(timeout=PATIENCE)[1]
     assert driver.returncode == 130, errors

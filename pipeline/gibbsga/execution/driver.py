@@ -26,6 +26,7 @@ from gibbsga.sweep.resources import INTERPRETED_SECONDS, run_seconds, setup_seco
 _SAVE_SECONDS = 10  # the most finished work that a kill can lose
 # A task costs the scheduler milliseconds, so it should run for far longer than that.
 _SHORTEST_BATCH, _LONGEST_BATCH = 0.05, 1.0
+_SHORTEST_PER_CORE = 2e-3  # or one driver could not keep many cores busy
 _BATCHES_PER_CORE = 6  # that the remaining work is cut into
 _SETUP_SHARE = 0.05  # of a batch, that may go to sending and building its instance
 
@@ -37,11 +38,26 @@ class Job:
     store: RunStore
     missing: Mask
     equip: Callable[[tasks.Batch], tasks.Batch]  # gives a batch what its store does not hold
-    pace: float = field(init=False)  # the time that runs take, over its estimate
+    _paces: dict[tuple[int, ...], float] = field(default_factory=dict)
 
-    def __post_init__(self) -> None:
-        # A user's code may take any time, so its runs go one by one until one has come back.
-        self.pace = np.inf if self.store.grid.optimiser.interpreted else 1.0
+    @property
+    def interpreted(self) -> bool:
+        return self.store.grid.optimiser.interpreted
+
+    def group(self, run: RunKey) -> tuple[int, ...]:
+        """Runs of one group may share a batch. What one setting of a user's code costs says
+        nothing of another."""
+        return (run.model, run.setting) if self.interpreted else (run.model,)
+
+    def pace(self, run: RunKey) -> float:
+        """The time that its group's runs take, over its estimate.
+
+        A user's code may take any time, so its runs go one by one until one has come back.
+        """
+        return self._paces.get(self.group(run), np.inf) if self.interpreted else 1.0
+
+    def note_pace(self, run: RunKey, pace: float) -> None:
+        self._paces[self.group(run)] = pace
 
 
 @dataclass(eq=False)
@@ -64,54 +80,62 @@ class Driver:
         """Find the ground states and curves of some disorder samples of each model."""
         costs = {name: survey_seconds(frame.models[name]) for name in missing}
         total = sum(costs[name] * len(missing[name]) for name in missing)
-        cut = _Cutter(self._workers, total)
 
         def receive(name: str, disorders: Sequence[int], records: list[Record]) -> None:
             for disorder, record in zip(disorders, records, strict=True):
                 self._records.put(name, disorder, record)
 
         def batches() -> Iterator[Task]:
+            stage = _Stage(self._workers, total, 0.0)
             for name, wanted in missing.items():
-                for part in cut(np.full(len(wanted), costs[name])):
+                for part in stage.cut(np.full(len(wanted), costs[name])):
                     disorders, model = wanted[part], frame.models[name].only(wanted[part])
                     call = partial(tasks.survey_instances, model, frame.root_seed, disorders)
                     seconds = costs[name] * len(disorders)
                     yield Task(call, seconds, len(disorders), partial(receive, name, disorders))
 
-        self._complete("instances", batches(), sum(map(len, missing.values())), total, 0.0)
+        self._complete("instances", batches(), sum(map(len, missing.values())), total)
 
     def fill(self, jobs: Sequence[Job]) -> None:
         """Compute the missing runs. One that fails by itself does not stop the others."""
-        costs = [run_seconds(job.store.grid) for job in jobs]
-        totals = [
-            float((job.store.grid.per_setting(job.missing) * seconds).sum())
-            for job, seconds in zip(jobs, costs, strict=True)
-        ]
-        interpreted = sum(
-            total
-            if job.store.grid.optimiser.interpreted
-            else job.missing.sum() * INTERPRETED_SECONDS
-            for job, total in zip(jobs, totals, strict=True)
-        )
-        cut = _Cutter(self._workers, sum(totals))
-        batches = itertools.chain(*(map(partial(self._batches, cut), jobs, costs)))
-        count = sum(int(job.missing.sum()) for job in jobs)
-        self._complete("runs", batches, count, sum(totals), float(interpreted))
+        # Users' code has a stage of its own, as it needs processes however little it is guessed
+        # to cost. The first stage's last tasks run beside the second's first.
+        stages: dict[bool, list[tuple[Job, Floats]]] = {False: [], True: []}
+        for job in jobs:
+            stages[job.interpreted].append((job, run_seconds(job.store.grid)))
+        totals = {
+            interpreted: sum(
+                float((job.store.grid.per_setting(job.missing) * seconds).sum())
+                for job, seconds in members
+            )
+            for interpreted, members in stages.items()
+        }
+
+        def batches() -> Iterator[Task]:
+            for interpreted, members in stages.items():
+                total, count = totals[interpreted], _count(job for job, _ in members)
+                held = total if interpreted else count * INTERPRETED_SECONDS
+                stage = _Stage(self._workers, total, held)
+                for job, seconds in members:
+                    yield from self._batches(stage, job, seconds)
+
+        self._complete("runs", batches(), _count(jobs), sum(totals.values()))
         if self._failures:
             raise WorkError(f"{len(self._failures):,} run(s) failed, such as {self._failures[0]}")
 
-    def _batches(self, cut: "_Cutter", job: Job, seconds: Floats) -> Iterator[Task]:
+    def _batches(self, stage: "_Stage", job: Job, seconds: Floats) -> Iterator[Task]:
         grid = job.store.grid
         for region in job.store.regions():
             keys = grid.keys(np.argwhere(job.missing[region]) + [part.start for part in region])
             filling = _Filling(job, region, len(keys))
             # Runs on one instance stand together, so that a batch builds it once.
-            keys.sort(key=lambda run: (run.model, run.disorder))
-            for index, group in itertools.groupby(keys, lambda run: run.model):
-                on_model, model, name = list(group), grid.model(index), grid.axes["model"][index]
-                costs = seconds[index, [run.setting for run in on_model]]
-                for part in cut(costs, setup_seconds(model) / _SETUP_SHARE, lambda: job.pace):
-                    runs = on_model[part]
+            keys.sort(key=lambda run: (job.group(run), run.disorder))
+            for (index, *_), group in itertools.groupby(keys, job.group):
+                alike, model, name = list(group), grid.model(index), grid.axes["model"][index]
+                costs = seconds[index, [run.setting for run in alike]]
+                worthwhile = setup_seconds(model) / _SETUP_SHARE
+                for part in stage.cut(costs, worthwhile, partial(job.pace, alike[0])):
+                    runs = alike[part]
                     disorders = sorted({run.disorder for run in runs})
                     batch = tasks.Batch(
                         grid.optimiser,
@@ -139,7 +163,7 @@ class Driver:
         for disorder, record in results.new_bests.items():
             self._records.put(grid.axes["model"][runs[0].model], disorder, record)
         self._failures += [f"{grid.describe(run)}: {why}" for run, why in results.failures.items()]
-        job.pace = results.seconds / estimate if grid.optimiser.interpreted else 1.0
+        job.note_pace(runs[0], results.seconds / estimate)
 
         block = filling.unsaved = filling.unsaved or job.store.salvage(filling.region).block
         self._unsaved.add(filling)
@@ -150,12 +174,9 @@ class Driver:
         if not filling.awaited:
             self._save([filling])
 
-    def _complete(
-        self, what: str, batches: Iterable[Task], count: int, total: float, interpreted: float
-    ) -> None:
+    def _complete(self, what: str, batches: Iterable[Task], count: int, total: float) -> None:
         if not count:
             return
-        self._workers.expect(total, interpreted)
         finished, spent, saved_at = 0, 0.0, time.monotonic()
         try:
             with contextlib.closing(dispatch(self._workers, batches)) as events:
@@ -179,20 +200,30 @@ class Driver:
                 filling.job.store.write_block(block)
 
 
-class _Cutter:
-    """Batches that shrink as the work runs out, so that all cores finish at about the same time."""
+def _count(jobs: Iterable[Job]) -> int:
+    return sum(int(job.missing.sum()) for job in jobs)
 
-    def __init__(self, workers: Workers, total: float) -> None:
-        self._workers, self._left = workers, total
 
-    def __call__(
+class _Stage:
+    """Batches that shrink as the work runs out, so that all cores finish at about the same time.
+
+    Making one announces it to the workers, so its tasks must be the next that they get.
+    """
+
+    def __init__(self, workers: Workers, total: float, interpreted: float) -> None:
+        self._workers, self._total, self._left = workers, total, total
+        workers.expect(total, interpreted)
+
+    def cut(
         self, costs: Floats, worthwhile: float = 0.0, pace: Callable[[], float] = lambda: 1.0
     ) -> Iterator[slice]:
         ends, start = np.cumsum(costs), 0
         longest = max(_LONGEST_BATCH, min(worthwhile, _SAVE_SECONDS))
         while start < len(costs):
-            share = self._left / (_BATCHES_PER_CORE * max(self._workers.cores, 1))
-            target = max(min(share, longest / pace()), _SHORTEST_BATCH / pace())
+            cores = max(self._workers.cores, 1)
+            share = self._left / (_BATCHES_PER_CORE * cores)
+            for_the_driver = min(_SHORTEST_PER_CORE * cores / pace(), self._total / cores)
+            target = max(min(share, longest / pace()), _SHORTEST_BATCH / pace(), for_the_driver)
             stop = max(int(np.searchsorted(ends, ends[start] - costs[start] + target)), start + 1)
             self._left -= costs[start:stop].sum()
             yield slice(start, stop)
