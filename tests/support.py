@@ -38,12 +38,13 @@ def small_sweep(**changes):
 
 def own_optimiser(folder):
     """Write a user's optimiser, in two files, and return its table."""
-    (folder / "draws.py").write_text("from random import choices")
+    (folder / "draws.py").write_text("from random import choices, seed\nseed(42)")
     (folder / "own.py").write_text(_OWN_OPTIMISER)
     return {"kind": "python", "function": "own.py:evolve", "members": [2, 5], "generations": 10}
 
 
-# It draws from all three generators. Under a `gate`, it signs in and waits until that is open.
+# It draws from all three generators, and its import seeds one, as many scripts do.
+# Under a `gate`, it signs in and waits until that is open.
 _OWN_OPTIMISER = """\
 import os, pathlib, time
 import numpy as np

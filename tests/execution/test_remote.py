@@ -85,7 +85,7 @@ def test_a_worker_runs_python_in_processes_and_ends_them_afterwards(tmp_path, mo
     monkeypatch.setattr(dispatch, "_LOOK_SECONDS", 60)
     before = set(psutil.Process().children())
     with one_worker(nthreads=2) as (_, workers):
-        assert set(toys.results(workers, toys.meeting(tmp_path, 2), 1.0)) > {os.getpid()}
+        assert len(set(toys.results(workers, toys.meeting(tmp_path, 2), 1.0)) - {os.getpid()}) == 2
         wait_until(lambda: set(psutil.Process().children()) <= before, 20)
 
 

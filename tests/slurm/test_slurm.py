@@ -37,7 +37,7 @@ def test_annealing_runs_in_jobs_too(site, folder):
     errors = driver.communicate(timeout=PATIENCE)[1]
     assert driver.returncode == 0, errors
     assert list(folder.glob("jobs/*"))
-    assert gibbsga.open(folder, "annealing")["done"].all()
+    assert gibbsga.open(folder, "anneal")["done"].all()
 
 
 def test_a_refused_submission_is_reported(site):

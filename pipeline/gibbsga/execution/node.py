@@ -47,8 +47,9 @@ class _Call:
 
 
 class Node(Workers):
-    def __init__(self, cores: int, memory: float) -> None:
-        self.cores, self._memory = cores, memory
+    def __init__(self, cores: int, memory: float, isolating: bool = False) -> None:
+        """If `isolating`, users' code gets a child process however little it costs."""
+        self.cores, self._memory, self._isolating = cores, memory, isolating
         self._lock = threading.RLock()
         self._keys = itertools.count()
         self._waiting: collections.deque[tuple[int, _Call]] = collections.deque()
@@ -94,8 +95,8 @@ class Node(Workers):
             child.wait()
 
     def _assign(self) -> None:
-        self._start_children()
         while self._waiting and len(self._running) < self.cores:
+            self._start_children()
             key, call = self._waiting[0]
             if not call.outcome.cancelled():
                 if not (host := self._free_host(call.order.interpreted_share)):
@@ -113,8 +114,9 @@ class Node(Workers):
     def _free_host(self, interpreted_share: float) -> Threads | Child | None:
         # Once there are children, this process keeps its GIL for sending and storing.
         hosts: list[Threads | Child] = [child for child in self._children if child.ready]
-        if not hosts and self._children and self._crashed:
-            return None  # the task that killed a child would kill this process too
+        # The task that killed a child would kill this process too.
+        if not hosts and self._children and (self._crashed or self._isolates(interpreted_share)):
+            return None
         loads = collections.Counter(call.host for call in self._running.values())
         host = min(hosts or [self._threads], key=loads.__getitem__)
         # More threads would only queue for the GIL. So users' code gets a process to itself, and
@@ -122,20 +124,22 @@ class Node(Workers):
         return host if loads[host] < round(1 / max(interpreted_share, 1 / self.cores)) else None
 
     def _start_children(self) -> None:
-        if not self._waiting:
-            return
         order = self._waiting[0][1].order
         cores = min(self.cores, len(self._waiting) + len(self._running))
         seconds = self.cores * order.seconds_left
         if order.interpreted_share >= 1:
             seconds *= self._observed_scale(order.stage)
         processes = processes_that_pay(cores, order.interpreted_share, seconds, self._memory)
-        self._wanted = max(self._wanted, processes if processes > 1 else 0)
+        if processes > 1 or self._isolates(order.interpreted_share):
+            self._wanted = max(self._wanted, processes)
         while self._can_start and len(self._children) < self._wanted:
             try:
                 self._children.append(Child(self._finish, self._child_changed))
             except (OSError, RuntimeError) as error:  # a limit on open files, or on threads
                 self._stop_starting(str(error))
+
+    def _isolates(self, interpreted_share: float) -> bool:
+        return self._isolating and interpreted_share >= 1
 
     def _observed_scale(self, stage: int) -> float:
         """What users' code costs for each second that it was guessed to, or 0 if not yet known."""

@@ -40,7 +40,7 @@ class PythonEngine(Engine):
 
     def run(self, seed: int, checkpoint: Checkpoint = lambda: None) -> Iterator[Floats]:
         self._checkpoint = checkpoint
-        with _seeded_globals(seed % 2**64, checkpoint):
+        with _borrowed_globals(checkpoint):
             self._generator: Any = None
             try:
                 yield from super().run(seed, checkpoint)
@@ -52,7 +52,7 @@ class PythonEngine(Engine):
     def advance(self, first: int, means: Floats, state: int) -> int:
         if first == 0:
             with self._blamed():
-                self._generator = self._start(np.random.default_rng(state % 2**64))
+                self._generator = self._start(state % 2**64)
         for step in range(len(means)):
             self._checkpoint()  # a generation may take any time
             with self._blamed():
@@ -60,8 +60,11 @@ class PythonEngine(Engine):
             means[step] = observe_from_python(self.records, genomes, energies)
         return state
 
-    def _start(self, rng: np.random.Generator) -> Iterator[Any]:
-        function = self._packed.load()
+    def _start(self, seed: int) -> Iterator[Any]:
+        # A file is executed in the first run of each process, and may itself draw or seed.
+        _seed_globals(0)
+        function, rng = self._packed.load(), np.random.default_rng(seed)
+        _seed_globals(seed)
         generator = function(Problem(self._evaluator, self.records), rng, **self._arguments)
         if not isinstance(generator, Iterator):
             raise RunError("it is no generator; `yield` each generation's spins")
@@ -98,9 +101,14 @@ class PythonEngine(Engine):
             raise RunError(f"{where}in generation {generation}: {what}") from error
 
 
+def _seed_globals(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(divmod(seed, 2**32))  # noqa: NPY002
+
+
 @contextlib.contextmanager
-def _seeded_globals(seed: int, checkpoint: Checkpoint) -> Iterator[None]:
-    """Seed the generators that a whole process shares, from which DEAP and others draw.
+def _borrowed_globals(checkpoint: Checkpoint) -> Iterator[None]:
+    """Hold the generators that a whole process shares, from which DEAP and others draw.
 
     Runs in one process therefore take turns. They would do so for the GIL anyway.
     """
@@ -108,8 +116,6 @@ def _seeded_globals(seed: int, checkpoint: Checkpoint) -> Iterator[None]:
         checkpoint()
     before = random.getstate(), np.random.get_state()  # noqa: NPY002
     try:
-        random.seed(seed)
-        np.random.seed(divmod(seed, 2**32))  # noqa: NPY002
         yield
     finally:
         random.setstate(before[0])
