@@ -154,6 +154,8 @@ class GivenModel(AnyModel):
         problem = self._problem(disorder)
         # Digits beyond those of the largest term are the noise of floats, as when a total is 0.
         places = 13 - math.ceil(math.log10(max(abs(total), abs(problem.offset), problem.unit)))
+        if problem.is_rounded:
+            places = min(places, -math.floor(math.log10(problem.rounding)))
 
         def printed(value: float) -> str:
             return f"{round(value, places) + 0:.15g}"
