@@ -293,9 +293,9 @@ def test_a_slow_starter_is_fitted_from_where_beta_has_left_zero(tmp_path):
     assert row["temperature_final"] == pytest.approx(-0.5 / log.iloc[-1], rel=1e-4)
 
 
-def test_the_unit_of_energy_leaves_xi_and_its_window_as_they_are():
+def test_the_unit_of_energy_changes_only_the_unit_of_temperature():
     bonds = np.random.default_rng(0).normal(size=49)
-    log = -np.tanh(np.outer(3 * T / (T + 300), bonds)) @ bonds
+    log = -np.tanh(np.multiply.outer([2 * T / (T + 300), 4 * T / (T + 300)], bonds)) @ bonds
     small, large = (
         gibbsga.learn(
             unit * log,
@@ -309,6 +309,9 @@ def test_the_unit_of_energy_leaves_xi_and_its_window_as_they_are():
     assert small["xi"] > 0.5
     for name in ("xi", "t_min", "t_max", "t_plateau", "verdict"):
         xr.testing.assert_allclose(small[name].variable, large[name].variable, rtol=1e-6)
+    final = optimize.brentq(lambda beta: log[:, -1].mean() + np.tanh(beta * bonds) @ bonds, 0, 9)
+    for summary, unit in ((small, 1e-4), (large, 1e4)):
+        assert summary["temperature_final"].item() == pytest.approx(unit / final, rel=5e-3)
 
 
 class Qubo:

@@ -68,7 +68,9 @@ def test_the_readings_solve_their_equations(beta):
     assert {name: found[name].item() for name in expected} == pytest.approx(expected, rel=1e-4)
 
 
-@pytest.mark.parametrize(("bimodal", "beta", "size"), [(False, 0.3, 100), (True, 0.8, 10)])
+@pytest.mark.parametrize(
+    ("bimodal", "beta", "size"), [(False, 0.05, 30), (False, 0.3, 100), (True, 0.8, 10)]
+)
 def test_intervals_cover_the_truth_and_are_no_wider_than_the_scatter(bimodal, beta, size):
     glass, rng, trials = Glass(bimodal), np.random.default_rng(2), 150
     every = [glass.measure(glass.draw(beta, size, rng)) for _ in range(trials)]
