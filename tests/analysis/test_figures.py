@@ -269,6 +269,7 @@ def test_bad_requests_say_what_there_is(summary, runs, race):
         (summary, {"kind": "success"}, "needs a race"),
         ([runs, runs], {"kind": "race"}, "in a dict"),
         ("no-such-folder", {}, "no readable summary.zarr"),
+        (runs.drop_vars("evaluations"), {"kind": "race"}, "before work was recorded"),
         (3, {}, "results folder"),
         (widened(summary), {}, "select values of n, sigma"),
     ]:

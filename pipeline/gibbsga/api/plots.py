@@ -57,9 +57,13 @@ def plot(
         return _bonds(results, look)
     racing = best or kind in ("race", *ESTIMATES)
     rows = select(gather(_datasets(results, racing)), selection)
+    if racing and not rows.has("work_curve"):
+        raise InputError(
+            f"{'best' if best else repr(kind)} needs a race; pass the results folder or the runs"
+        )
+    if racing and not (rows.table["runs"] > 0).any():
+        raise InputError(f"there is no race to draw: {rows.table['note'].iloc[0]}")
     if best:
-        if not rows.has("work_curve"):
-            raise InputError("best needs a race; pass the results folder or the runs")
         rows = best_settings(rows, [kind] * (kind == "evaluations_to_target") + list(RANKING))
     panels = [panels] if isinstance(panels, str) else panels
     curves = [name for name, curve in KINDS.items() if _has_curve(rows, curve.needs)]
@@ -70,8 +74,6 @@ def plot(
     column = "temperature_plateau" if kind == "plateau" else kind
     columns = [name for name in rows.table.select_dtypes("number") if _is_result(rows, name)]
     if column not in columns:
-        if racing and not rows.has("work_curve"):
-            raise InputError(f"{kind!r} needs a race; pass the results folder or the runs")
         named = [name for name in columns if not name.endswith(("_low", "_high"))]
         raise InputError(
             f"these results have no {kind!r}{' to draw against x' * bool(x)}. Their curves are "
