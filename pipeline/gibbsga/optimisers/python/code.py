@@ -5,7 +5,9 @@ import builtins
 import functools
 import hashlib
 import inspect
+import io
 import linecache
+import marshal
 import pickle
 import site
 import symtable
@@ -121,6 +123,13 @@ def _execute(files: Files, name: str) -> types.ModuleType:
 def from_function(function: Callable[..., Any]) -> Pickled:
     import cloudpickle
 
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, value: Any) -> Any:
+            if inspect.iscode(value):  # cloudpickle would drop the file's name, which errors give
+                return marshal.loads, (marshal.dumps(value),)
+            return super().reducer_override(value)
+
+    payload = io.BytesIO()
     modules: set[types.ModuleType] = set()
     digest = _digest(list(_describe(function, modules, set())))
     # Workers can import what is installed, but not the user's own modules.
@@ -128,7 +137,8 @@ def from_function(function: Callable[..., Any]) -> Pickled:
     try:
         for module in modules:
             cloudpickle.register_pickle_by_value(module)
-        return Pickled(digest, cloudpickle.dumps(function))
+        Pickler(payload).dump(function)
+        return Pickled(digest, payload.getvalue())
     except (pickle.PicklingError, TypeError) as error:
         raise InputError(
             f"cannot be sent to workers ({error}); make that object inside the function"
