@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from gibbsga.models.generators import generate_instance
 from gibbsga.optimisers.ga import engine
+from gibbsga.optimisers.ga.costs import Costs
 from gibbsga.optimisers.ga.engine import GaEngine
 from gibbsga.optimisers.ga.parameters import Parameters
-from support import plain_descent, random_graph
+from support import plain_descent, random_graph, total_energy
 
-ALWAYS_INCREMENTAL, ALWAYS_AFRESH = 2**62, -1
+ALWAYS_INCREMENTAL, ALWAYS_AFRESH = Costs(0.0, 0.0, 1.0), Costs(0.0, 0.0, -1.0)
 
 
 sizes = st.sampled_from([2, 3, 63, 64, 65, 128, 200, 513])
@@ -63,10 +64,10 @@ def ga_settings(draw):
     )
 
 
-def evolved(instance, setting, most_moved=None, generations=8):
+def evolved(instance, setting, costs=None, generations=8):
     with pytest.MonkeyPatch.context() as patch:
-        if most_moved is not None:
-            patch.setattr(engine, "most_moved", lambda *_: most_moved)
+        if costs is not None:
+            patch.setattr(engine, "energy_costs", lambda *_: costs)
         ga = GaEngine(instance, setting, np.arange(generations + 1), keep_populations=True)
     means = np.concatenate([block.copy() for block in ga.run(1)])
     return ga, means
@@ -86,8 +87,8 @@ def test_every_route_gives_the_recomputed_energies(instance, setting):
     if setting.crossover == "two-point" and instance.n < 3:
         return
     expected = None
-    for most_moved in (ALWAYS_INCREMENTAL, ALWAYS_AFRESH, None):
-        ga, means = evolved(instance, setting, most_moved)
+    for costs in (ALWAYS_INCREMENTAL, ALWAYS_AFRESH, None):
+        ga, means = evolved(instance, setting, costs)
         if expected is None:
             populations = ga.populations()
             expected = np.array([instance.integer_energy(spins) for spins in populations])
@@ -97,7 +98,7 @@ def test_every_route_gives_the_recomputed_energies(instance, setting):
         assert ga.best_energy == expected.min() == instance.integer_energy(ga.best_spins())
 
 
-@pytest.mark.parametrize("n", [5, 64, 130])
+@pytest.mark.parametrize("n", [5, 64, 130, 600])
 def test_recorded_statistics_follow_their_definitions(n):
     ga, _ = evolved(
         generate_instance("sk", (n,)), Parameters(sigma=2, p_c=0.5, p_m=0.02, population=9)
@@ -123,13 +124,17 @@ def test_the_length_of_blocks_changes_nothing(monkeypatch):
     ids=lambda instance: instance.n,
 )
 @pytest.mark.parametrize("crossover", ["one-point", "uniform"])
-def test_a_converged_dense_population_has_the_recomputed_energies(instance, crossover):
-    """Once members are alike, flips are priced against their consensus."""
-    setting = Parameters(sigma=4, p_c=0.5, p_m=0.5 / instance.n, population=12, crossover=crossover)
-    ga, _ = evolved(instance, setting, ALWAYS_INCREMENTAL, generations=100)
-    assert ga._arguments[0].scratch.converged[0]
-    expected = [instance.integer_energy(spins) for spins in ga.populations()]
-    np.testing.assert_array_equal(ga.records.energies, expected)
+@pytest.mark.parametrize(("costs", "mutations"), [(ALWAYS_INCREMENTAL, 0.3), (ALWAYS_AFRESH, 3)])
+def test_a_converged_dense_population_has_the_recomputed_energies(
+    instance, crossover, costs, mutations
+):
+    """Once members are alike, flips and whole energies are priced against their consensus."""
+    p_m = mutations / instance.n
+    setting = Parameters(sigma=4, p_c=0.5, p_m=p_m, population=12, crossover=crossover)
+    ga, _ = evolved(instance, setting, costs, generations=100)
+    assert ga._arguments[0].scratch.by_consensus[int(costs is ALWAYS_AFRESH)]
+    expected = total_energy(instance, ga.populations())
+    np.testing.assert_array_equal(np.rint(expected / instance.unit), ga.records.energies)
 
 
 @settings(max_examples=60)

@@ -1,48 +1,35 @@
 """Vectors of 64 int32 values: one lane for each bit of a word.
 
-They are LLVM's portable vectors, so the same kernel becomes AVX-512, AVX2, NEON or scalar code.
 LLVM's own vectoriser does not find the masked additions that a packed genome calls for.
 Lanes wrap around on overflow; `lane_total` widens first.
 """
 
 from typing import Any
 
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from llvmlite import binding, ir
+from numba import config, types
+from numba.extending import intrinsic
 
 from gibbsga.compiled.bits import WORD, instruction
+from gibbsga.compiled.vectors import call_llvm, repeated, vector_at, vector_type
 
 _VECTOR = ir.VectorType(ir.IntType(32), WORD)
 _WIDE = ir.VectorType(ir.IntType(64), WORD)
 _FLOATS = ir.VectorType(ir.FloatType(), WORD)
-_MASK = ir.VectorType(ir.IntType(1), WORD)
 _ZERO = ir.Constant(_VECTOR, None)
+_LANES = vector_type("Lanes", _VECTOR)
 
 
-class _LanesType(types.Type):  # type: ignore[misc]
-    pass
-
-
-class _LanesModel(models.PrimitiveModel):  # type: ignore[misc]
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
-
-
-register_model(_LanesType)(_LanesModel)
-_LANES = _LanesType("Lanes")
-
-
-def element_pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
-    """The address of `array.flat[at]`, for a contiguous array."""
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
-
-
-def _vector_at(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
-    pointer = element_pointer(context, builder, array_type, array, start)
-    vector = ir.VectorType(context.get_data_type(array_type.dtype), WORD)
-    return builder.bitcast(pointer, vector.as_pointer())
+def _clear_bits(builder: Any, mask: Any) -> Any:
+    """A flag for each lane, set where its bit of a word is clear."""
+    features = config.CPU_FEATURES
+    if "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features):
+        return builder.not_(builder.bitcast(mask, ir.VectorType(ir.IntType(1), WORD)))
+    # Without mask registers, LLVM would move each byte of the word to the vector unit by itself.
+    halves = builder.bitcast(mask, ir.VectorType(ir.IntType(32), 2))
+    spread = builder.shuffle_vector(halves, halves, _VECTOR([lane // 32 for lane in range(WORD)]))
+    bits = _VECTOR([1 << lane % 32 for lane in range(WORD)])
+    return builder.icmp_signed("==", builder.and_(spread, bits), _ZERO)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -50,7 +37,7 @@ def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
     """`array.flat[start : start + 64]` of an array of 32-bit values, with no check of bounds."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        vector = builder.load(_vector_at(context, builder, array, *values), align=4)
+        vector = builder.load(vector_at(context, builder, array, *values, WORD), align=4)
         return builder.bitcast(vector, _VECTOR)
 
     return _LANES(array, types.int64), generate
@@ -61,7 +48,7 @@ def load_byte_lanes(_typing: Any, array: Any, start: Any) -> Any:
     """`load_lanes` for an int8 array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        narrow = builder.load(_vector_at(context, builder, array, *values), align=1)
+        narrow = builder.load(vector_at(context, builder, array, *values, WORD), align=1)
         return builder.sext(narrow, _VECTOR)
 
     return _LANES(array, types.int64), generate
@@ -72,7 +59,7 @@ def toggle_byte_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """`array.flat[start : start + 64] ^= lanes`, for an int8 array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = _vector_at(context, builder, array, *values[:2])
+        address = vector_at(context, builder, array, *values[:2], WORD)
         narrow = builder.load(address, align=1)
         builder.store(builder.xor(narrow, builder.trunc(values[2], narrow.type)), address, align=1)
 
@@ -84,7 +71,7 @@ def store_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """The reverse of `load_lanes`, for an int32 array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        builder.store(values[2], _vector_at(context, builder, array, *values[:2]), align=4)
+        builder.store(values[2], vector_at(context, builder, array, *values[:2], WORD), align=4)
 
     return types.void(array, types.int64, _LANES), generate
 
@@ -94,7 +81,7 @@ def accumulate_lanes(_typing: Any, totals: Any, start: Any, lanes: Any) -> Any:
     """`totals[start : start + 64] += lanes`, for int64 totals."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = _vector_at(context, builder, totals, *values[:2])
+        address = vector_at(context, builder, totals, *values[:2], WORD)
         total = builder.add(builder.load(address, align=8), builder.sext(values[2], _WIDE))
         builder.store(total, address, align=8)
 
@@ -103,8 +90,7 @@ def accumulate_lanes(_typing: Any, totals: Any, start: Any, lanes: Any) -> Any:
 
 @instruction(_LANES, types.int32)
 def repeat_lanes(builder: Any, value: Any) -> Any:
-    first = builder.insert_element(_ZERO, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, _ZERO, _ZERO)
+    return repeated(builder, value, WORD)
 
 
 @instruction(_LANES, _LANES, _LANES)
@@ -141,22 +127,20 @@ def less_lanes(builder: Any, left: Any, right: Any) -> Any:
 @instruction(_LANES, _LANES, types.float32, _LANES)
 def below_scaled_lanes(builder: Any, lanes: Any, scale: Any, bounds: Any) -> Any:
     """−1 where `lanes < scale * bounds` and 0 elsewhere; `bounds` is loaded from float32."""
-    first = builder.insert_element(ir.Constant(_FLOATS, None), scale, ir.IntType(32)(0))
-    scales = builder.shuffle_vector(first, first, _ZERO)
-    limits = builder.fmul(builder.bitcast(bounds, _FLOATS), scales)
+    limits = builder.fmul(builder.bitcast(bounds, _FLOATS), repeated(builder, scale, WORD))
     return builder.sext(builder.fcmp_ordered("<", builder.sitofp(lanes, _FLOATS), limits), _VECTOR)
 
 
 @instruction(_LANES, _LANES, types.int64)
 def keep_lanes(builder: Any, lanes: Any, mask: Any) -> Any:
     """The lanes whose bit is set in `mask`, and zero in the others."""
-    return builder.select(builder.bitcast(mask, _MASK), lanes, _ZERO)
+    return builder.select(_clear_bits(builder, mask), _ZERO, lanes)
 
 
 @instruction(_LANES, _LANES, types.int64)
 def negate_lanes(builder: Any, lanes: Any, mask: Any) -> Any:
     """The lanes with their sign changed where `mask` has a bit set."""
-    return builder.select(builder.bitcast(mask, _MASK), builder.sub(_ZERO, lanes), lanes)
+    return builder.select(_clear_bits(builder, mask), lanes, builder.sub(_ZERO, lanes))
 
 
 @instruction(types.int64, _LANES, _LANES, _LANES)
@@ -168,10 +152,7 @@ def scaled_below(builder: Any, lanes: Any, scales: Any, bounds: Any) -> Any:
 
 
 def _reduce(builder: Any, vector: Any) -> Any:
-    element = vector.type.element
-    signature = ir.FunctionType(element, [vector.type])
-    name = f"llvm.vector.reduce.add.v{WORD}i{element.width}"
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [vector])
+    return call_llvm(builder, "vector.reduce.add", vector.type.element, vector)
 
 
 @instruction(types.int64, _LANES)

@@ -13,13 +13,12 @@ from numpy.typing import NDArray
 
 from gibbsga.compiled.bits import WORD, shift_down
 from gibbsga.compiled.jit import inline
-from gibbsga.compiled.lanes import element_pointer
+from gibbsga.compiled.lines import LINE, load_line, store_line
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import draw_word
+from gibbsga.compiled.vectors import element_pointer
 
 Words = NDArray[np.int64]
-
-LINE = 8  # words in a cache line
 
 
 def blank_genomes(rows: int, n: int) -> Words:
@@ -87,39 +86,6 @@ def load_bits(_typing: Any, genomes: Any, start: Any) -> Any:
     return types.int64(genomes, types.int64), generate
 
 
-def _line_at(context: Any, builder: Any, array_type: Any, array: Any, start: Any) -> Any:
-    pointer = element_pointer(context, builder, array_type, array, start)
-    return builder.bitcast(pointer, ir.VectorType(ir.IntType(WORD), LINE).as_pointer())
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def unlike_words(_typing: Any, first: Any, second: Any, start: Any) -> Any:
-    """A bit for each word of one cache line, set where the two genomes differ."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        lines = (
-            builder.load(
-                _line_at(context, builder, signature.args[at], values[at], values[2]), align=8
-            )
-            for at in (0, 1)
-        )
-        unlike = builder.bitcast(builder.icmp_signed("!=", *lines), ir.IntType(LINE))
-        return builder.zext(unlike, ir.IntType(WORD))
-
-    return types.int64(first, second, types.int64), generate
-
-
-@intrinsic  # type: ignore[untyped-decorator]
-def _copy_line(_typing: Any, genomes: Any, source: Any, target: Any) -> Any:
-    """Copy one cache line between two offsets, counted in words through all the rows."""
-
-    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        source, target = (_line_at(context, builder, genomes, values[0], at) for at in values[1:])
-        builder.store(builder.load(source, align=8), target, align=8)
-
-    return types.void(genomes, types.int64, types.int64), generate
-
-
 @inline
 def copy_genome(source: Words, target: Words) -> None:
     for word in range(len(target)):
@@ -130,4 +96,5 @@ def copy_genome(source: Words, target: Words) -> None:
 def copy_row(genomes: Words, source: int, target: int) -> None:
     width = genomes.shape[1]
     for line in range(width >> 3):
-        _copy_line(genomes, source * width + line * LINE, target * width + line * LINE)
+        words = load_line(genomes, source * width + line * LINE)
+        store_line(genomes, target * width + line * LINE, words)

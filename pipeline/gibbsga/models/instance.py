@@ -52,7 +52,7 @@ class Instance:
         linear = edges == self.n - 1 and (self.second == self.first + 1).all()
         return Size(self.n, edges, bool(linear and not self.fields.any()))
 
-    @property
+    @functools.cached_property
     def aligned_energy(self) -> int:
         """The integer energy with every spin up."""
         return -int(self.weights.sum(dtype=np.int64) + self.fields.sum(dtype=np.int64))
@@ -67,7 +67,7 @@ class Instance:
         """Whether the grid changed the values that it was given within their first 12 digits."""
         return self.rounding > 1e-11 * self.unit * self.reach
 
-    @property
+    @functools.cached_property
     def addable_couplings(self) -> int:
         """How many couplings or fields are sure to add up in 32 bits."""
         return LARGEST_FIELD // int(np.abs(np.concatenate([self.weights, self.fields])).max())

@@ -28,3 +28,8 @@ class Size(NamedTuple):
     def is_searched(self) -> bool:
         """Whether the ground state may be unproven. Only the graph itself can say that it is."""
         return not self.is_chain and self.n > MOST_ENUMERATED
+
+
+def dense_evaluation_cycles(words: int, members: int) -> float:
+    """A rough cost of the energies of unrelated members on a dense instance."""
+    return words * (words + 1) / 2 * (1200 + 55 * members) + 50 * words * members

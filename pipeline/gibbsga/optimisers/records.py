@@ -7,14 +7,15 @@ import numpy as np
 
 from gibbsga.aliases import Floats
 from gibbsga.compiled.jit import inline, kernel, routine
-from gibbsga.compiled.lanes import (
-    add_lanes,
-    keep_lanes,
-    lane_total,
-    multiply_lanes,
-    repeat_lanes,
-    subtract_lanes,
+from gibbsga.compiled.lines import (
+    LINE,
+    line_total,
+    load_line,
+    ones_by_word,
+    repeat_line,
+    store_line,
 )
+from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.models.genomes import Words, blank_genomes, copy_genome, words_for
 
 STATISTICS = ("mean", "min", "variance", "distance", "min_so_far", "evaluations")
@@ -33,6 +34,7 @@ class Records(NamedTuple):
     sampled: Words  # (generation,): how many
     genomes: Words  # (generation, member, word), with no generations unless they are kept
     energies: Words  # (generation, member), likewise
+    digits: Words  # scratch: a line for each binary digit of a count
 
 
 def blank_records(n: int, members: int, generations: Words, keep_populations: bool) -> Records:
@@ -48,6 +50,7 @@ def blank_records(n: int, members: int, generations: Words, keep_populations: bo
         np.zeros(len(generations), np.int64),
         np.zeros((kept, members, words_for(n)), np.int64),
         np.zeros((kept, members), np.int64),
+        aligned_zeros((members.bit_length() * LINE,), np.int64),
     )
 
 
@@ -119,7 +122,7 @@ def _record(records: Records, genomes: Words, energies: Words, index: int) -> No
     statistics = records.statistics[index]
     statistics[0], statistics[1] = total / size, lowest
     statistics[2] = squares / (size - 1) if size > 1 else math.nan
-    statistics[3] = _mean_distance(genomes, records.n)
+    statistics[3] = _mean_distance(genomes, records.digits)
     statistics[4], statistics[5] = records.counters[BEST_ENERGY], records.counters[EVALUATIONS]
 
     # Evenly spaced rows, shifted each time, favour neither the elite nor any other place.
@@ -134,12 +137,28 @@ def _record(records: Records, genomes: Words, energies: Words, index: int) -> No
 
 
 @inline
-def _mean_distance(genomes: Words, n: int) -> float:
-    """A spin that is down in c of M members separates c (M − c) pairs."""
-    size, separations = len(genomes), 0
-    for word in range(words_for(n)):
-        down = repeat_lanes(0)
+def _mean_distance(genomes: Words, digits: Words) -> float:
+    """A spin that is down in c of M members separates c M − c² pairs.
+
+    The counts c of 512 spins are kept as binary digits, one line for each, and added to at once.
+    """
+    size, width, separations = len(genomes), genomes.shape[1], 0
+    places = 1
+    while size >> places:
+        places += 1
+    for start in range(0, width, LINE):
+        for place in range(places):
+            store_line(digits, LINE * place, repeat_line(0))
         for row in range(size):
-            down = add_lanes(down, keep_lanes(repeat_lanes(1), genomes[row, word]))
-        separations += lane_total(multiply_lanes(down, subtract_lanes(repeat_lanes(size), down)))
+            carry = load_line(genomes, row * width + start)
+            for place in range(places):
+                digit = load_line(digits, LINE * place)
+                store_line(digits, LINE * place, digit ^ carry)
+                carry = digit & carry
+        for place in range(places):
+            digit = load_line(digits, LINE * place)
+            separations += size * line_total(ones_by_word(digit)) << place
+            for other in range(places):
+                both = digit & load_line(digits, LINE * other)
+                separations -= line_total(ones_by_word(both)) << place + other
     return 2 * separations / (size * (size - 1)) if size > 1 else math.nan

@@ -1,5 +1,6 @@
 """Energies of a densely coupled model such as SK, from vector sums over rows of its matrix."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -18,20 +19,26 @@ from gibbsga.compiled.lanes import (
     small_lane_total,
     store_lanes,
 )
-from gibbsga.models.energy import updates
-from gibbsga.models.genomes import LINE, Words, blank_genomes, spin_at, unlike_words, words_for
+from gibbsga.compiled.memory import aligned_zeros
+from gibbsga.models.energy import consensus, updates
+from gibbsga.models.energy.consensus import Consensus, blank_consensus
+from gibbsga.models.energy.fields import graph_of
+from gibbsga.models.genomes import Words, spin_at, toggle, words_for
 from gibbsga.models.instance import LARGEST_FIELD, Instance
+from gibbsga.models.memo import per_instance
+from gibbsga.models.sizes import dense_evaluation_cycles
 
 _TABLE_ROWS = 32
 _MEMBERS_AT_ONCE = 256
-_FEWEST_WORDS = 4  # in a shorter row, skipping words saves nothing
+_FLIPS, _ENERGIES = range(2)
+
+_cycles_by_tables = inline(dense_evaluation_cycles)
 
 
 class Scratch(NamedTuple):
-    reference: Words  # a genome that most members are close to
-    opposed: NDArray[np.int32]  # each spin's couplings, summed over the reference's down spins
-    converged: NDArray[np.bool_]  # one flag: whether the reference is of use
-    moves: Words  # the row's offset and the spin, for each site that a crossover moves
+    consensus: Consensus
+    by_consensus: NDArray[np.bool_]  # whether it serves _FLIPS, and whether _ENERGIES
+    moves: Words  # each site that a crossover moves, and its spin
     table: NDArray[np.int32]  # these two serve a fresh evaluation
     sums: NDArray[np.int32]
 
@@ -47,67 +54,52 @@ class Dense(NamedTuple):
 
 
 def build(instance: Instance) -> Dense:
-    matrix, n = instance.padded_matrix, instance.n
-    lane_loads = np.abs(matrix[:n, : len(matrix)]).reshape(n, -1, WORD).sum(axis=1)
+    graph, n = graph_of(instance), instance.n
     return Dense(
         n,
-        matrix,
+        graph.matrix,
         instance.fields,
-        matrix.sum(axis=1, dtype=np.int32) + np.pad(instance.fields, (0, len(matrix) - n)),
-        instance.aligned_energy,
-        LARGEST_FIELD // max(int(lane_loads.max()), 1),
+        graph.aligned_fields,
+        graph.aligned_energy,
+        _addable_rows(instance),
         Scratch(
-            blank_genomes(1, n)[0],
-            np.zeros(n, np.int32),
-            np.zeros(1, bool),
+            blank_consensus(instance),
+            np.zeros(2, bool),
             np.zeros(2 * n, np.int64),
-            np.zeros((4 * _TABLE_ROWS, WORD), np.int32),
-            np.zeros((_MEMBERS_AT_ONCE, WORD), np.int32),
+            aligned_zeros((4 * _TABLE_ROWS, WORD), np.int32),
+            aligned_zeros((_MEMBERS_AT_ONCE, WORD), np.int32),
         ),
     )
 
 
+@per_instance
+def _addable_rows(instance: Instance) -> int:
+    matrix, n = instance.padded_matrix, instance.n
+    lane_loads = np.abs(matrix[:n, : len(matrix)]).reshape(n, -1, WORD).sum(axis=1)
+    return LARGEST_FIELD // max(int(lane_loads.max()), 1)
+
+
 @specialises(updates.prepare, Dense)
-def _prepare(model: Dense, genomes: Words) -> None:
-    """Move the reference to the majority of three members, if they are close to each other."""
-    reference, opposed, converged = model.scratch[:3]
-    a, b, c = genomes[0], genomes[len(genomes) // 2], genomes[-1]
-    words, unlike = words_for(model.n), 0
-    for word in range(words):
-        unlike += (a[word] != b[word]) + (b[word] != c[word]) + (c[word] != a[word])
-    converged[0] = 2 * unlike < 3 * words and _FEWEST_WORDS <= words <= WORD
-    for word in range(words * converged[0]):
-        majority = a[word] & b[word] | c[word] & (a[word] | b[word])
-        changed, reference[word] = majority ^ reference[word], majority
-        while changed:
-            bit = lowest_one(changed)
-            changed &= changed - 1
-            sign, couplings = 2 * (majority >> bit & 1) - 1, model.matrix[WORD * word + bit]
-            for site in range(len(opposed)):
-                opposed[site] += sign * couplings[site]
+def _prepare(model: Dense, genomes: Words) -> float:
+    words, members = words_for(model.n), len(genomes)
+    distance, square = consensus.follow(model.scratch.consensus, genomes)
+    cycles = members * (30 + 5 * words + 8 * distance + square)
+    quicker = cycles < _cycles_by_tables(words, members)
+    model.scratch.by_consensus[_FLIPS] = distance < words - 2
+    model.scratch.by_consensus[_ENERGIES] = quicker
+    return cycles if quicker else math.inf
 
 
 @specialises(updates.flip_change, Dense)
 def _flip_change(model: Dense, genomes: Words, row: int, site: int) -> int:
-    """Reading the matrix is what costs, so words that are like the reference's are skipped."""
-    reference, opposed, converged = model.scratch[:3]
-    genome, start = genomes[row], site * model.matrix.shape[1]
-    down, known = repeat_lanes(0), 0
-    if converged[0]:
-        unlike, known = 0, opposed[site]
-        for line in range(0, len(reference), LINE):
-            unlike |= unlike_words(genome, reference, line) << line
-        while unlike:
-            word = lowest_one(unlike)
-            unlike &= unlike - 1
-            couplings = load_lanes(model.matrix, start + WORD * word)
-            couplings = keep_lanes(couplings, genome[word] ^ reference[word])
-            down = add_lanes(down, negate_lanes(couplings, reference[word]))
+    if model.scratch.by_consensus[_FLIPS]:
+        field = consensus.local_field(model.scratch.consensus.walker, genomes[row], site)
     else:
+        down, start = repeat_lanes(0), site * model.matrix.shape[1]
         for word in range(words_for(model.n)):
             couplings = load_lanes(model.matrix, start + WORD * word)
-            down = add_lanes(down, keep_lanes(couplings, genome[word]))
-    field = model.aligned_fields[site] - 2 * np.int32(known + small_lane_total(down))
+            down = add_lanes(down, keep_lanes(couplings, genomes[row, word]))
+        field = model.aligned_fields[site] - 2 * small_lane_total(down)
     return 2 * spin_at(genomes, row, site) * field
 
 
@@ -131,9 +123,15 @@ def _swap_changes(
             site = WORD * word + lowest_one(bits)
             bits &= bits - 1
             spin = spin_at(genomes, rows[0], site)
-            moves[2 * count], moves[2 * count + 1] = site * model.matrix.shape[1], spin
+            moves[2 * count], moves[2 * count + 1] = site, spin
             on_fields += spin * model.fields[site]
             count += 1
+
+    if model.scratch.by_consensus[_FLIPS]:
+        return (
+            _flip_in_turn(model, genomes, rows[0], count),
+            _flip_in_turn(model, genomes, rows[1], count),
+        )
 
     first = second = on_fields
     start = 0
@@ -143,7 +141,8 @@ def _swap_changes(
         for word in range(words_for(model.n)):
             pull = repeat_lanes(0)
             for entry in range(start, stop):
-                couplings = load_lanes(model.matrix, moves[np.uint64(2 * entry)] + WORD * word)
+                row = moves[np.uint64(2 * entry)] * model.matrix.shape[1]
+                couplings = load_lanes(model.matrix, row + WORD * word)
                 spins = repeat_lanes(moves[np.uint64(2 * entry + 1)])
                 pull = add_lanes(pull, multiply_lanes(couplings, spins))
             pull = keep_lanes(pull, ~moved[word])
@@ -155,8 +154,31 @@ def _swap_changes(
     return 2 * first, -2 * second
 
 
+@inline
+def _flip_in_turn(model: Dense, genomes: Words, row: int, count: int) -> int:
+    """The change in a member's energy if the first `count` sites of `moves` were flipped."""
+    walker, moves, change = model.scratch.consensus.walker, model.scratch.moves, 0
+    for entry in range(count):
+        site = moves[2 * entry]
+        field = consensus.local_field(walker, genomes[row], site)
+        change += 2 * spin_at(genomes, row, site) * field
+        toggle(genomes, row, site)
+    for entry in range(count):
+        toggle(genomes, row, moves[2 * entry])
+    return change
+
+
 @specialises(updates.evaluate, Dense)
 def _evaluate(model: Dense, genomes: Words, energies: Words) -> None:
+    if model.scratch.by_consensus[_ENERGIES]:
+        for row in range(len(genomes)):
+            energies[row] = consensus.energy(model.scratch.consensus, genomes[row])
+    else:
+        _evaluate_by_tables(model, genomes, energies)
+
+
+@inline
+def _evaluate_by_tables(model: Dense, genomes: Words, energies: Words) -> None:
     """H = H(all up) + 2 Σ aligned_fields − 2 Σ J_ij, over the spins i and j that are down.
 
     One word of columns j is taken at a time. By symmetry, rows in earlier words count twice and

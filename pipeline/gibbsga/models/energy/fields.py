@@ -1,7 +1,6 @@
 """Every spin's local field, kept up to date flip by flip, on any instance."""
 
 from typing import NamedTuple
-from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +11,7 @@ from gibbsga.compiled.lanes import add_lanes, load_lanes, multiply_lanes, repeat
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.models.genomes import Words, blank_genomes, spin_at, toggle, words_for
 from gibbsga.models.instance import Instance
+from gibbsga.models.memo import per_instance
 
 Int32s = NDArray[np.int32]
 
@@ -37,19 +37,15 @@ class Walkers(NamedTuple):
     energies: Words
 
 
-_graphs: WeakKeyDictionary[Instance, Graph] = WeakKeyDictionary()
-
-
+@per_instance
 def graph_of(instance: Instance) -> Graph:
-    if instance not in _graphs:
-        n, dense = instance.n, instance.size.is_dense
-        no_edges = np.zeros(0, np.uint32), np.zeros(0, np.uint32), np.zeros(0, np.int32)
-        matrix = instance.padded_matrix if dense else np.zeros((0, 0), np.int32)
-        aligned = aligned_zeros((WORD * words_for(n),), np.int32)
-        aligned[:n] = instance.fields + (matrix[:n] if dense else instance.matrix).sum(axis=1)
-        edges = no_edges if dense else instance.adjacency
-        _graphs[instance] = Graph(n, *edges, matrix, aligned, instance.aligned_energy)
-    return _graphs[instance]
+    n, dense = instance.n, instance.size.is_dense
+    no_edges = np.zeros(0, np.uint32), np.zeros(0, np.uint32), np.zeros(0, np.int32)
+    matrix = instance.padded_matrix if dense else np.zeros((0, 0), np.int32)
+    aligned = aligned_zeros((WORD * words_for(n),), np.int32)
+    aligned[:n] = instance.fields + (matrix[:n] if dense else instance.matrix).sum(axis=1)
+    edges = no_edges if dense else instance.adjacency
+    return Graph(n, *edges, matrix, aligned, instance.aligned_energy)
 
 
 def aligned_walkers(instance: Instance, count: int = 1) -> Walkers:

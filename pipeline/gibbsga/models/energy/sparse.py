@@ -1,5 +1,6 @@
 """Energies of any graph, at a cost that goes by its edges."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from gibbsga.compiled.lanes import accumulate_lanes, add_lanes, keep_lanes, repe
 from gibbsga.models.energy import updates
 from gibbsga.models.genomes import Words, spin_at, words_for
 from gibbsga.models.instance import Instance
+from gibbsga.models.memo import per_instance
 
 
 class Scratch(NamedTuple):
@@ -31,31 +33,36 @@ class Sparse(NamedTuple):
 
 
 def build(instance: Instance) -> Sparse:
+    transpose = np.zeros(WORD * words_for(instance.n) + 1, np.int64)
+    return Sparse(
+        instance.n,
+        *instance.adjacency,
+        instance.fields,
+        _terms(instance),
+        instance.aligned_energy,
+        instance.addable_couplings,
+        Scratch(transpose, np.zeros(WORD, np.int64)),
+    )
+
+
+@per_instance
+def _terms(instance: Instance) -> NDArray[np.int32]:
     n, words = instance.n, words_for(instance.n)
     # A field is a bond to one more spin, which is always up: the word after the transpose.
     places = np.append(np.arange(n) % WORD * words + np.arange(n) // WORD, WORD * words)
     biased = np.flatnonzero(instance.fields)
-    terms = np.column_stack(
+    return np.column_stack(
         [
             places[np.concatenate([instance.first, biased])],
             places[np.concatenate([instance.second, np.full_like(biased, n)])],
             np.concatenate([instance.weights, instance.fields[biased]]),
         ]
     ).astype(np.int32, order="C")
-    return Sparse(
-        n,
-        *instance.adjacency,
-        instance.fields,
-        terms,
-        instance.aligned_energy,
-        instance.addable_couplings,
-        Scratch(np.zeros(WORD * words + 1, np.int64), np.zeros(WORD, np.int64)),
-    )
 
 
 @specialises(updates.prepare, Sparse)
-def _prepare(model: Sparse, genomes: Words) -> None:
-    pass
+def _prepare(model: Sparse, genomes: Words) -> float:
+    return math.inf
 
 
 @specialises(updates.flip_change, Sparse)

@@ -9,8 +9,11 @@ from typing import Any
 from gibbsga.models.genomes import Words
 
 
-def prepare(model: Any, genomes: Words) -> None:
-    """Called now and then, for a model to adapt its scratch to the population."""
+def prepare(model: Any, genomes: Words) -> float:
+    """Called now and then, for a model to adapt its scratch to the population.
+
+    Returns the cycles that `evaluate` now takes if it has found a shortcut, and else inf.
+    """
     raise NotImplementedError
 
 

@@ -2,41 +2,31 @@
 
 from typing import NamedTuple
 
-from gibbsga.models.sizes import Size
+from gibbsga.models.sizes import Size, dense_evaluation_cycles
 from gibbsga.optimisers.ga.parameters import Parameters
 
 
-class _Costs(NamedTuple):
+class Costs(NamedTuple):
     flip: float  # for each mutation
     swap: float  # for each spin that a crossover moves
     evaluate: float  # for the whole population
 
 
-def _energy_costs(size: Size, population: int) -> _Costs:
+def energy_costs(size: Size, population: int) -> Costs:
     words = size.words
     if size.is_chain:
-        return _Costs(3, 0.1, population * (30 + 4 * words))
+        return Costs(3.0, 0.1, population * (30.0 + 4 * words))
     if size.is_dense:
         per_word = 8 if words <= 8 else 11  # a larger matrix leaves the second cache
-        tiles = words * (words + 1) / 2
-        evaluate = tiles * (1200 + 55 * population) + 50 * words * population
-        return _Costs(15 + per_word * words, 10 + per_word * words, evaluate)
+        evaluate = dense_evaluation_cycles(words, population)
+        return Costs(15.0 + per_word * words, 10.0 + per_word * words, evaluate)
     degree = 2 * size.edges / size.n
     per_block = (2 if population <= 16 else 3.5) * size.edges + 200 * words + 1500
-    return _Costs(6 + 3 * degree, 15 + 5 * degree, -(-population // 64) * per_block)
-
-
-def most_moved(size: Size, parameters: Parameters) -> int:
-    """If crossover moves more spins than this, evaluating afresh beats updating energies."""
-    costs = _energy_costs(size, parameters.population)
-    return int(
-        (costs.evaluate - costs.flip * parameters.population * size.n * parameters.p_m)
-        // costs.swap
-    )
+    return Costs(6 + 3 * degree, 15 + 5 * degree, -(-population // 64) * per_block)
 
 
 def generation_cycles(size: Size, parameters: Parameters) -> float:
-    members, costs = parameters.population, _energy_costs(size, parameters.population)
+    members, costs = parameters.population, energy_costs(size, parameters.population)
     flips, pairs = members * size.n * parameters.p_m, members * parameters.p_c / 2
     # Two members differ by the mutations since their common ancestor, which selection makes recent.
     ancestry = 2 * members / max(parameters.sigma, 1) ** 2

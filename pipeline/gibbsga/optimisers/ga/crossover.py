@@ -2,8 +2,18 @@
 
 from typing import Any, NamedTuple
 
-from gibbsga.compiled.bits import WORD, choose, count_ones
+from gibbsga.compiled.bits import WORD, choose
 from gibbsga.compiled.jit import inline, routine
+from gibbsga.compiled.lines import (
+    LINE,
+    bits_below,
+    line_total,
+    load_line,
+    nonzero_words,
+    ones_by_word,
+    repeat_line,
+    store_line,
+)
 from gibbsga.compiled.random import Indices, draw_index, draw_indices, draw_word
 from gibbsga.models.energy.updates import swap_changes
 from gibbsga.models.genomes import Words, blank_genomes, words_for
@@ -17,7 +27,7 @@ _ONE_POINT, _TWO_POINT, _UNIFORM = range(3)
 class Crossover(NamedTuple):
     kind: int
     pairs: Distribution  # how many pairs cross
-    moved: Words  # scratch: the spins that one crossover changes
+    moved: Words  # scratch: the spins that one crossover changes, and all zeros between two
     coins: Words  # scratch for uniform crossover, and all ones for the others
 
 
@@ -61,34 +71,34 @@ def cross(
 
     Parents are independent draws, so the pairs that cross may as well be the first ones.
     """
-    moved, coins, words, moved_in_all = plan.moved, plan.coins, genomes.shape[1], 0
+    moved, coins, width, counts = plan.moved, plan.coins, genomes.shape[1], repeat_line(0)
     state, pairs = draw_from(plan.pairs, state)
     for pair in range(pairs):
         rows = parents[2 * pair], parents[2 * pair + 1]
-        first, second = genomes[rows[0]], genomes[rows[1]]
+        first, second = rows[0] * width, rows[1] * width
         state, start, stop = _draw_region(plan.kind, model.n, state)
         if plan.kind == _UNIFORM:
-            for word in range(words):
+            for word in range(width):
                 state, coins[word] = draw_word(state)
-        # Whole rows go through the vector unit faster than a loop of unforeseeable length ends.
-        count = 0
-        for word in range(words):
-            region = _bits_below(stop - WORD * word) ^ _bits_below(start - WORD * word)
-            moved[word] = bits = (first[word] ^ second[word]) & region & coins[word]
-            count += count_ones(bits)
-        if count == 0:
+        lines, anywhere = range(start >> 9, (stop + 511) >> 9), repeat_line(0)
+        for line in lines:
+            at = LINE * line
+            region = bits_below(stop - WORD * at) ^ bits_below(start - WORD * at)
+            unlike = load_line(genomes, first + at) ^ load_line(genomes, second + at)
+            bits = unlike & region & load_line(coins, at)
+            store_line(moved, at, bits)
+            anywhere = anywhere | bits
+        if not nonzero_words(anywhere):
             continue
-        moved_in_all += count
         if tracking:
             changes = swap_changes(model, genomes, rows, moved, (start >> 6, words_for(stop)))
             energies[rows[0]] += changes[0]
             energies[rows[1]] += changes[1]
-        for word in range(words):
-            first[word] ^= moved[word]
-            second[word] ^= moved[word]
-    return state, moved_in_all
-
-
-@inline
-def _bits_below(count: int) -> int:
-    return -1 if count >= WORD else ~(-1 << max(count, 0))
+        for line in lines:
+            at = LINE * line
+            bits = load_line(moved, at)
+            counts = counts + ones_by_word(bits)
+            store_line(genomes, first + at, load_line(genomes, first + at) ^ bits)
+            store_line(genomes, second + at, load_line(genomes, second + at) ^ bits)
+            store_line(moved, at, repeat_line(0))
+    return state, line_total(counts)

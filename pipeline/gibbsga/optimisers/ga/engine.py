@@ -14,7 +14,7 @@ from gibbsga.models.energy.updates import evaluate, prepare
 from gibbsga.models.genomes import Words, blank_genomes, randomise
 from gibbsga.models.instance import Instance
 from gibbsga.optimisers.engine import Engine
-from gibbsga.optimisers.ga.costs import generation_cycles, most_moved
+from gibbsga.optimisers.ga.costs import Costs, energy_costs, generation_cycles
 from gibbsga.optimisers.ga.crossover import Crossover, cross, plan_crossover
 from gibbsga.optimisers.ga.mutation import Scratch, mutate, mutation_scratch, plan_mutation
 from gibbsga.optimisers.ga.parameters import Parameters
@@ -37,7 +37,7 @@ class _Operators(NamedTuple):
     p_m: float
     p_m_exponent: float
     mutation: Scratch
-    most_moved: int  # if crossover moves more spins than this, evaluating afresh is quicker
+    costs: Costs
 
 
 class GaEngine(Engine):
@@ -62,7 +62,7 @@ class GaEngine(Engine):
             parameters.p_m,
             parameters.p_m_exponent,
             mutation_scratch(children, n),
-            most_moved(instance.size, parameters),
+            energy_costs(instance.size, size),
         )
         population = _Population(
             blank_genomes(size, n), np.zeros(size, np.int64), np.zeros(children, np.uint32)
@@ -88,10 +88,14 @@ def _evolve(
     genomes, energies, parents = population
     elite, children = operators.selection.elite, len(parents)
     mutation = plan_mutation(operators.p_m, children, model.n, operators.mutation)
-    pressure, moved = 1.0, 0
+    costs, p_m, pressure, moved = operators.costs, operators.p_m, 1.0, 0
+    afresh = costs.evaluate
     for generation in range(first, first + len(means)):
         if generation == 0:
             state = randomise(genomes, model.n, state)
+        if searcher is None and (generation == first or generation % _PREPARE_EVERY == 0):
+            afresh = min(prepare(model, genomes), costs.evaluate)
+        if generation == 0:
             evaluations, tracking = len(genomes), False
         else:
             if operators.p_m_exponent:
@@ -99,9 +103,8 @@ def _evolve(
                 mutation = plan_mutation(p_m, children, model.n, operators.mutation)
             if operators.beta_s_exponent:
                 pressure = float(generation) ** operators.beta_s_exponent
-            evaluations, tracking = children, searcher is None and moved <= operators.most_moved
-            if tracking and generation % _PREPARE_EVERY == 0:
-                prepare(model, genomes)
+            updating = p_m * children * model.n * costs.flip + moved * costs.swap
+            evaluations, tracking = children, searcher is None and updating <= afresh
             state = select(operators.selection, pressure, genomes, energies, parents, state)
             state, moved = cross(
                 operators.crossover, model, genomes, energies, parents, tracking, state

@@ -1,0 +1,92 @@
+"""A cache line of eight words as one value, with the operators `&`, `|`, `^` and `+`.
+
+LLVM's vectoriser prepares each loop for hundreds of words, which costs more than a genome of a
+few lines does.
+"""
+
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic, overload
+
+from gibbsga.compiled.bits import WORD, instruction
+from gibbsga.compiled.vectors import call_llvm, repeated, vector_at, vector_type
+
+LINE = 8
+
+Line = int  # to mypy, which then lets its operators pass
+
+_VECTOR = ir.VectorType(ir.IntType(WORD), LINE)
+_LINE = vector_type("Line", _VECTOR)
+
+
+def _define(operation: Any, name: str) -> None:
+    apply = instruction(_LINE, _LINE, _LINE)(lambda builder, *pair: getattr(builder, name)(*pair))
+
+    @overload(operation, strict=False)  # type: ignore[untyped-decorator]
+    def _choose(left: Any, right: Any) -> Any:
+        return (lambda left, right: apply(left, right)) if left == right == _LINE else None
+
+
+for _operation, _name in (
+    (operator.and_, "and_"),
+    (operator.or_, "or_"),
+    (operator.xor, "xor"),
+    (operator.add, "add"),
+):
+    _define(_operation, _name)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def load_line(_typing: Any, words: Any, start: Any) -> Any:
+    """`words.flat[start : start + 8]`, with no check of bounds."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.load(vector_at(context, builder, words, *values, LINE), align=8)
+
+    return _LINE(words, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def store_line(_typing: Any, words: Any, start: Any, line: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        builder.store(values[2], vector_at(context, builder, words, *values[:2], LINE), align=8)
+
+    return types.void(words, types.int64, _LINE), generate
+
+
+@instruction(_LINE, types.int64)
+def repeat_line(builder: Any, word: Any) -> Any:
+    return repeated(builder, word, LINE)
+
+
+@instruction(_LINE, types.int64)
+def bits_below(builder: Any, count: Any) -> Any:
+    """A line whose first `count` bits are set. Any count will do, a negative one too."""
+    word = count.type
+    edge = repeated(builder, builder.ashr(count, word(6)), LINE)
+    partial = builder.not_(builder.shl(word(-1), builder.and_(count, word(WORD - 1))))
+    whole, last = (
+        builder.sext(builder.icmp_signed(sign, _VECTOR(list(range(LINE))), edge), _VECTOR)
+        for sign in ("<", "==")
+    )
+    return builder.or_(whole, builder.and_(last, repeated(builder, partial, LINE)))
+
+
+@instruction(types.int64, _LINE)
+def nonzero_words(builder: Any, line: Any) -> Any:
+    """A bit for each word that is not 0."""
+    flags = builder.bitcast(builder.icmp_signed("!=", line, _VECTOR(None)), ir.IntType(LINE))
+    return builder.zext(flags, ir.IntType(WORD))
+
+
+@instruction(_LINE, _LINE)
+def ones_by_word(builder: Any, line: Any) -> Any:
+    return call_llvm(builder, "ctpop", _VECTOR, line)
+
+
+@instruction(types.int64, _LINE)
+def line_total(builder: Any, line: Any) -> Any:
+    return call_llvm(builder, "vector.reduce.add", _VECTOR.element, line)
