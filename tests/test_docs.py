@@ -28,6 +28,7 @@ def test_python_examples(tmp_path, monkeypatch):
 @pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "toml")])
 def test_toml_examples(tmp_path, text):
     (tmp_path / "graph.txt").write_text("3 2\n1 2 1\n2 3 -1\n")
+    (tmp_path / "umda.py").write_text(blocks(ROOT / "docs" / "optimisers.md", "python")[0])
     (tmp_path / "example.toml").write_text(text)
     if "system" in tomllib.loads(text):
         assert "dask_worker" in JobTemplate(tmp_path / "example.toml", tmp_path).script()

@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from gibbsga.execution.placement import Placement
     from gibbsga.sweep.definition import Sweep
 
-_BUNDLED = Path(__file__).parent.parent / "bundled"
+_PACKAGE = Path(__file__).parents[1]
+# A wheel carries a copy of the checkout's sweeps/.
+_BUNDLED = _PACKAGE / "sweeps" if (_PACKAGE / "sweeps").is_dir() else _PACKAGE.parents[1] / "sweeps"
 _TABLES = "xi.csv, residual.csv, race.csv, summary.zarr"
 _REPORT = "report.html and figures/"
 
@@ -41,8 +43,8 @@ def main() -> None:
 def init(name: str) -> None:
     """Write a bundled sweep or cluster file into this folder.
 
-    Sweeps: quick (the default), paper, race, scaling, lattices, boltzmann, findings. Cluster files:
-    slurm, pbs, sge, lsf, htcondor.
+    Sweeps: quick (the default), paper, race, scaling, lattices, boltzmann, findings, schedules,
+    sizes. Cluster files: slurm, pbs, torque, sge, lsf, htcondor.
     """
     target = Path(f"{name}.toml")
     if target.exists():
