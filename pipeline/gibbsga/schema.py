@@ -4,27 +4,34 @@ import math
 import re
 from typing import Any, NamedTuple
 
+# What an entry of each type reads before it is computed.
+FILLS = {"float64": math.nan, "int64": 0, "uint8": 0, "bool": False, "str": ""}
+
 
 class Variable(NamedTuple):
     dtype: str
-    fill: Any  # what an entry reads before it is computed
     description: str
 
 
+def holding(values: Any, description: str) -> Variable:
+    """The variable that an array needs."""
+    return Variable("str" if values.dtype.kind in "OTU" else values.dtype.name, description)
+
+
 def _real(description: str) -> Variable:
-    return Variable("float64", math.nan, description)
+    return Variable("float64", description)
 
 
 def _whole(description: str) -> Variable:
-    return Variable("int64", 0, description)
+    return Variable("int64", description)
 
 
 def _flag(description: str) -> Variable:
-    return Variable("bool", False, description)
+    return Variable("bool", description)
 
 
 def _text(description: str) -> Variable:
-    return Variable("str", "", description)
+    return Variable("str", description)
 
 
 # The descriptions of coordinates. Their types follow from their values.
@@ -100,7 +107,7 @@ DIGESTS = "backup/digests"
 DIGEST = _whole("digest of the run's values; 0 until it is stored")
 RECORDS = "backup/records"
 RECORD = _text("all that is known of the instance, as JSON")
-PROBLEM = Variable("uint8", 0, "the couplings of a model that the user gave, as bytes")
+PROBLEM = Variable("uint8", "the couplings of a model that the user gave, as bytes")
 
 # Names of results, which an optimiser's key must not shadow as a coordinate.
 TAKEN_NAMES = re.compile(

@@ -15,8 +15,8 @@ from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
 from zarr.storage import LocalStore, StorePath
 
-from gibbsga.schema import Variable
-from gibbsga.store.durable import sync
+from gibbsga.schema import FILLS, Variable
+from gibbsga.store.durable import sync, write_text
 from gibbsga.store.interrupts import uninterrupted
 
 Region = tuple[slice, ...]
@@ -46,28 +46,16 @@ class Chunks:
 
     @functools.cached_property
     def metadata(self) -> dict[str, Any]:
-        """What its zarr.json must say.
-
-        A Zarr reader keeps the metadata that it opened, and nothing in a chunk says where it
-        belongs. So each revision of a store adds one more checksum to the codecs: a chunk then
-        decodes under no other revision's metadata, in plain Zarr too.
-        """
+        """What its zarr.json must say."""
         attributes: dict[str, Any] = {"long_name": self.spec.variable.description}
         if self.spec.coordinates:
             attributes["coordinates"] = " ".join(self.spec.coordinates)
-        documents: dict[str, Any] = {}
-        zarr.create_array(
-            documents,
-            shape=self.shape,
-            chunks=self.chunks,
-            dtype=self.spec.variable.dtype,
-            fill_value=self.spec.variable.fill,
-            compressors=[ZstdCodec(level=1), *[Crc32cCodec()] * self._revision],
-            chunk_key_encoding={"name": "default", "separator": "."},
-            dimension_names=tuple(self.spec.sizes),
-            attributes=attributes,
-        )
-        return json.loads(documents[METADATA].to_bytes())
+        return _template(self.spec.variable.dtype, self._revision) | {
+            "shape": list(self.shape),
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": list(self.chunks)}},
+            "attributes": attributes,
+            **({"dimension_names": list(self.spec.sizes)} if self.spec.sizes else {}),
+        }
 
     @functools.cached_property
     def _array(self) -> zarr.Array[Any]:
@@ -103,7 +91,7 @@ class Chunks:
     def blank(self, region: Region) -> NDArray[Any]:
         shape = (*(part.stop - part.start for part in region), *self.shape[len(region) :])
         dtype = self.spec.variable.dtype
-        return np.full(shape, self.spec.variable.fill, object if dtype == "str" else dtype)
+        return np.full(shape, FILLS[dtype], object if dtype == "str" else dtype)
 
     def read(self, region: Region) -> NDArray[Any]:
         return np.asarray(self._array[region])
@@ -128,6 +116,35 @@ class Chunks:
             self._array[whole] = padded
         sync(self.file(region))
         sync(self.folder)
+
+
+@functools.cache
+def _template(dtype: str, revision: int) -> dict[str, Any]:
+    """The metadata of a scalar.
+
+    A Zarr reader keeps the metadata that it opened, and nothing in a chunk says where it belongs.
+    So each revision of a store adds one more checksum to the codecs: a chunk then decodes under no
+    other revision's metadata, in plain Zarr too.
+    """
+    documents: dict[str, Any] = {}
+    zarr.create_array(
+        documents,
+        shape=(),
+        dtype=dtype,
+        fill_value=FILLS[dtype],
+        compressors=[ZstdCodec(level=1), *[Crc32cCodec()] * revision],
+        chunk_key_encoding={"name": "default", "separator": "."},
+    )
+    return json.loads(documents[METADATA].to_bytes())
+
+
+def group_metadata(attributes: Mapping[Any, Any]) -> dict[str, Any]:
+    return {"zarr_format": 3, "node_type": "group", "attributes": dict(attributes)}
+
+
+def write_metadata(node: Path, document: Mapping[str, Any]) -> None:
+    node.mkdir(parents=True, exist_ok=True)
+    write_text(node / METADATA, json.dumps(document))
 
 
 def same_values(first: Any, second: Any) -> bool:

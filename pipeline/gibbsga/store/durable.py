@@ -1,18 +1,51 @@
 """Writes that survive a power cut."""
 
+import contextlib
 import errno
 import os
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import ContextVar
 from pathlib import Path
 
 from gibbsga.store.lock import confirm_lock
 
 # How some network and FUSE file systems say that they cannot sync, which is no failure to write.
 _NO_SYNC = {errno.EINVAL, errno.EBADF, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP, 524}
+_AT_ONCE = 16
+
+_deferred: ContextVar[set[Path] | None] = ContextVar("deferred", default=None)
 
 
 def sync(path: Path) -> None:
     """Flush a file, or a folder's entries, to disk. Zarr renames atomically, but never syncs."""
     confirm_lock(path)
+    if (deferred := _deferred.get()) is None:
+        _flush(path)
+    else:
+        deferred.add(path)
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """Put off every `sync` to the end of the outermost such block, where the disk shares them out.
+
+    Until then, a power cut may damage any of the files.
+    """
+    if _deferred.get() is not None:
+        yield
+        return
+    paths: set[Path] = set()
+    before = _deferred.set(paths)
+    try:
+        yield
+    finally:
+        _deferred.reset(before)
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        list(pool.map(_flush, filter(Path.exists, paths)))
+
+
+def _flush(path: Path) -> None:
     if os.name == "posix":
         descriptor = os.open(path, os.O_RDONLY)
         try:

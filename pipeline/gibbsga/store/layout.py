@@ -18,8 +18,6 @@ _RUNS_PER_INSTANCE = 64
 _RUNS_PER_CHUNK = 2048
 _RECORD_BYTES_PER_CHUNK = 8_000_000
 
-_FILLS = {"float64": math.nan, "int64": 0, "bool": False, "str": ""}
-
 
 def run_chunks(grid: Grid) -> tuple[int, ...]:
     all_models, *all_settings, all_disorders, all_seeds = grid.shape
@@ -41,13 +39,11 @@ def constants(header: Header) -> dict[str, tuple[ArraySpec, NDArray[Any]]]:
     """The arrays whose values follow from the header: coordinates, and the users' instances."""
     found = {}
     for name, (dimensions, values) in header.grid.coordinates().items():
-        dtype = "str" if values.dtype.kind == "U" else values.dtype.name
         description = schema.COORDINATES.get(name, "a key of the optimiser")
         # xarray wants a dimension chunked alike in all variables, bar the one that labels it.
         chunks = header.chunks[:1] if dimensions == ("model",) != (name,) else ()
         sizes = dict(zip(dimensions, values.shape, strict=True))
-        variable = schema.Variable(dtype, _FILLS[dtype], description)
-        found[name] = ArraySpec(variable, sizes, chunks), values
+        found[name] = ArraySpec(schema.holding(values, description), sizes, chunks), values
     given = (model.packed for model in header.grid.models.values() if model.packed)
     for number, packed in enumerate(given):
         for name, spec in problem_arrays(number, len(packed)).items():

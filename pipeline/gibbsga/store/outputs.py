@@ -16,9 +16,17 @@ from pathlib import Path
 import xarray as xr
 
 from gibbsga.errors import InputError
-from gibbsga.store.chunks import METADATA, consolidate, read_attributes
+from gibbsga.schema import holding
+from gibbsga.store.chunks import (
+    METADATA,
+    ArraySpec,
+    Chunks,
+    consolidate,
+    group_metadata,
+    read_attributes,
+    write_metadata,
+)
 from gibbsga.store.durable import write_text
-from gibbsga.store.interrupts import uninterrupted
 from gibbsga.store.swapping import replacing
 
 SUMMARY = "summary.zarr"
@@ -59,18 +67,10 @@ class Outputs:
         """Datasets by their group in summary.zarr, the root's being ""."""
         self._keep_if_foreign(SUMMARY)
         with replacing(self.folder / SUMMARY) as building:
-            for group, dataset in sorted(groups.items()):
-                # Zarr 3 has no specification for strings of fixed width, and warns of them.
-                texts = {
-                    name: array.astype(object)
-                    for name, array in dataset.variables.items()
-                    if array.dtype.kind in "UT"
-                }
-                plain = dataset.assign(texts).drop_encoding()
-                with uninterrupted():
-                    plain.to_zarr(
-                        building, group=group, mode="a", consolidated=False, zarr_format=3
-                    )
+            for parent in {group.rpartition("/")[0] for group in groups}.difference(groups):
+                write_metadata(building / parent, group_metadata({}))
+            for group, dataset in groups.items():
+                _write_dataset(building / group, dataset)
             consolidate(building)
             self._list({SUMMARY: [*self._digests.get(SUMMARY, ())[-1:], _contents(building)]})
 
@@ -93,6 +93,19 @@ class Outputs:
     def _list(self, digests: Mapping[str, list[str]]) -> None:
         self._digests |= digests
         write_text(self._marker, json.dumps(self._digests))
+
+
+def _write_dataset(group: Path, dataset: xr.Dataset) -> None:
+    """As `to_zarr` would, which takes several times as long over many small arrays."""
+    others = [str(name) for name in dataset.coords if name not in dataset.dims]
+    named = {"coordinates": " ".join(others)} if others else {}
+    write_metadata(group, group_metadata(dataset.attrs | named))
+    for name, array in dataset.variables.items():
+        variable = holding(array, array.attrs.get("long_name", name))
+        sizes = {str(dimension): size for dimension, size in array.sizes.items()}
+        chunks = Chunks(group, str(name), ArraySpec(variable, sizes), revision=1)
+        write_metadata(chunks.folder, chunks.metadata)
+        chunks.write((), array.to_numpy())
 
 
 def summary_attributes(folder: Path) -> dict[str, str]:

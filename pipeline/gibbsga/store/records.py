@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from gibbsga import schema
 from gibbsga.store.chunks import Region, same_values
+from gibbsga.store.durable import together
 from gibbsga.store.runs import RunStore
 from gibbsga.sweep.definition import Mask
 from gibbsga.sweep.record import Record
@@ -60,9 +61,13 @@ class RecordStore:
         for corner in sorted(self._before):
             region = self._arrays["checksum"].region_of(corner)
             before = self._contents(region, self._before[corner])
-            for name, values in self._contents(region, self._loaded[corner]).items():
-                if name not in before or not same_values(before[name], values):
-                    self._arrays[name].write(region, values)
+            after = self._contents(region, self._loaded[corner])
+            # The views are safely on disk before their backup is touched.
+            for names in (_VIEWS, [schema.RECORDS]):
+                with together():
+                    for name in filter(after.__contains__, names):
+                        if name not in before or not same_values(before[name], after[name]):
+                            self._arrays[name].write(region, after[name])
             del self._before[corner]
         self._forget()
 
@@ -122,7 +127,7 @@ class RecordStore:
         return self._arrays[name].read_intact(region)
 
     def _contents(self, region: Region, records: Records) -> dict[str, NDArray[Any]]:
-        """What the arrays must hold, in the order of writing. Those with nothing are left out."""
+        """What the arrays must hold. Those with nothing are left out."""
         contents: dict[str, NDArray[Any]] = {}
         for (model, disorder), record in records.items():
             values = record.variables(self.grid.model(model), disorder)
@@ -133,7 +138,7 @@ class RecordStore:
                 if name not in contents:
                     contents[name] = self._arrays[name].blank(region)
                 contents[name][model - region[0].start, disorder - region[1].start] = values[name]
-        return {name: contents[name] for name in (*_VIEWS, schema.RECORDS) if name in contents}
+        return contents
 
 
 def _places(region: Region) -> list[Place]:

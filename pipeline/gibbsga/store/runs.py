@@ -1,6 +1,5 @@
 """One optimiser's store. Only the driver writes, and `done` is set once the data are on disk."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,8 +11,15 @@ from numpy.typing import NDArray
 from gibbsga import schema
 from gibbsga.aliases import Floats
 from gibbsga.store import layout
-from gibbsga.store.chunks import METADATA, Chunks, Region, consolidate, read_attributes
-from gibbsga.store.durable import write_text
+from gibbsga.store.chunks import (
+    Chunks,
+    Region,
+    consolidate,
+    group_metadata,
+    read_attributes,
+    write_metadata,
+)
+from gibbsga.store.durable import together
 from gibbsga.store.header import BACKUP, Header, read_header
 from gibbsga.sweep.definition import Mask
 
@@ -96,9 +102,10 @@ class RunStore:
         return Salvage(block, damaged, claimed & ~block.done)
 
     def write_block(self, block: Block) -> None:
-        for values, name in zip(block.values, VARIABLES, strict=True):
-            self.arrays[name].write(block.region, values)
-        self.arrays[schema.DIGESTS].write(block.region, block.digests())
+        with together():
+            for values, name in zip(block.values, VARIABLES, strict=True):
+                self.arrays[name].write(block.region, values)
+            self.arrays[schema.DIGESTS].write(block.region, block.digests())
         self.arrays["done"].write(block.region, block.done)
 
     def metadata(self) -> dict[str, dict[str, Any]]:
@@ -106,10 +113,7 @@ class RunStore:
         attributes: dict[str, Any] = {name: {} for name in self.groups} | dict.fromkeys(
             (BACKUP, ""), self.header.attributes()
         )
-        groups = {
-            name: {"zarr_format": 3, "node_type": "group", "attributes": attributes[name]}
-            for name in (*self.groups, "")
-        }
+        groups = {name: group_metadata(attributes[name]) for name in (*self.groups, "")}
         return {name: array.metadata for name, array in self.arrays.items()} | groups
 
     def write_metadata(
@@ -123,7 +127,5 @@ class RunStore:
             if names is None or name in (*names, ""):
                 node = self.path / name
                 attributes = (added or {}).get(name) or read_attributes(node)
-                attributes = attributes | document["attributes"]
-                node.mkdir(parents=True, exist_ok=True)
-                write_text(node / METADATA, json.dumps(document | {"attributes": attributes}))
+                write_metadata(node, document | {"attributes": attributes | document["attributes"]})
         consolidate(self.path)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gibbsga.store.chunks import METADATA
-from gibbsga.store.durable import sync
+from gibbsga.store.durable import sync, together
 from gibbsga.store.interrupts import uninterrupted
 
 
@@ -37,9 +37,10 @@ def settle(path: Path) -> None:
 
 
 def commit(built: Path, path: Path) -> None:
-    for folder, _, names in os.walk(built):
-        for name in (*(name for name in names if name == METADATA), "."):
-            sync(Path(folder, name))
+    with together():
+        for folder, _, names in os.walk(built):
+            for name in (*(name for name in names if name == METADATA), "."):
+                sync(Path(folder, name))
     built.rename(aside(path, "ready"))
     settle(path)
 
@@ -50,7 +51,8 @@ def replacing(path: Path) -> Iterator[Path]:
     settle(path)
     building = aside(path, "building")
     try:
-        yield building
+        with together():
+            yield building
         commit(building, path)
     finally:
         settle(path)
