@@ -38,11 +38,17 @@ def annealed_sweep(folder, **changes):
     return tomllib.loads(folder.with_suffix(".toml").read_text()) | changes
 
 
-def assert_holds(runs, before, names=None):
-    """`runs` has the values of `before`, under its labels."""
+def assert_holds(runs, before, names=None, redone=False):
+    """`runs` has the values of `before`, under its labels.
+
+    Temperatures that were `redone` may differ in their last digits, as exp does between CPUs.
+    """
     runs = runs.sel({name: before[name] for name in before.indexes})
     for name in names or before.data_vars:
-        np.testing.assert_array_equal(runs[name], before[name], err_msg=name)
+        if redone and name in ("beta", "beta_matched", "variance_ratio"):
+            np.testing.assert_allclose(runs[name], before[name], 1e-9, 1e-12, err_msg=name)
+        else:
+            np.testing.assert_array_equal(runs[name], before[name], err_msg=name)
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-2"])
@@ -104,13 +110,13 @@ def test_format_1_extends_with_its_values_unchanged(annealed, computed, changes)
     annealings = snapshot(annealed / "anneal.zarr")
     runs = gibbsga.run(annealed_sweep(annealed, **changes), annealed)
     assert computed == [0, 8 if "seeds" in changes else 16]
-    assert_holds(stored(annealed), before.isel(generation=slice(-1)))
+    assert_holds(stored(annealed), before.isel(generation=slice(-1)), redone="seeds" not in changes)
     lacking = runs["evaluations"].isnull().any([name for name in runs.dims if name != "seed"])
     assert lacking.values.tolist() == ([True, True, False] if "seeds" in changes else [False] * 2)
     assert snapshot(annealed / "anneal.zarr") == annealings
     assert not [*annealed.glob("*.svg"), *annealed.glob("figures/*"), *annealed.glob("*kept*")]
     assert cli("verify", annealed).exit_code == 0
-    with pytest.raises(RuntimeError):
+    with pytest.raises((RuntimeError, ValueError), match=r"Zstd|checksum"):
         early["energy_mean"].to_numpy()
 
 
@@ -121,7 +127,7 @@ def test_format_1_resumes_and_takes_another_optimiser(annealed, computed):
     rival = {"kind": "annealing", "schedule": "logarithmic", "beta0": 1}
     gibbsga.run(annealed_sweep(annealed, optimisers={"sa": rival}), annealed)
     assert computed == [0, 8 + 8]
-    assert_holds(stored(annealed), before)
+    assert_holds(stored(annealed), before, redone=True)
 
 
 def test_annealing_of_format_1_is_reported_extended_and_never_overwritten(annealed, computed):

@@ -104,7 +104,12 @@ def test_bad_input_gets_one_message_and_writes_nothing(tmp_path, changes, messag
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [(None, "No such file"), ("a = \n", "line 1"), ("seeds = 1", "generations is missing")],
+    [
+        (None, "No such file"),
+        ("a = \n", "line 1"),
+        ("[ga]", "generations is missing"),
+        ("seeds = 1", "has 0 optimisers"),
+    ],
 )
 def test_a_missing_or_broken_file(tmp_path, text, message):
     if text:

@@ -90,6 +90,8 @@ def analyse(
     window: Window | None = None,
     partial: bool = False,
 ) -> Results:
+    # In one order, whether a sweep file or the folder listed them.
+    stores = {name: stores[name] for name in sorted(stores, key=lambda name: (name != GA, name))}
     frame = next(iter(stores.values())).grid
     for store in stores.values():
         if not _same_frame(frame, store.grid):

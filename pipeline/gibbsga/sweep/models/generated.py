@@ -60,7 +60,7 @@ class GeneratedModel(AnyModel):
                 f"no regular graph has n = {n} and degree = {degree:g}; "
                 "the degree must be whole, and one of the two even"
             )
-        elif not 2 / n <= degree <= (most := min(n - 1, 2 * MOST_EDGES / n)):
+        elif degree > (most := min(n - 1, 2 * MOST_EDGES / n)) or degree < 2 / n:
             raise problem(
                 f"degree = {degree:g} is out of range at n = {n}; use {2 / n:g} to {most:g}"
             )
