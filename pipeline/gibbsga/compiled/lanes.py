@@ -37,7 +37,7 @@ def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
     """`array.flat[start : start + 64]` of an array of 32-bit values, with no check of bounds."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        vector = builder.load(vector_at(context, builder, array, *values, WORD), align=4)
+        vector = builder.load(vector_at(context, builder, array, values[0], values[1], WORD), align=4)
         return builder.bitcast(vector, _VECTOR)
 
     return _LANES(array, types.int64), generate
@@ -48,7 +48,7 @@ def load_byte_lanes(_typing: Any, array: Any, start: Any) -> Any:
     """`load_lanes` for an int8 array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        narrow = builder.load(vector_at(context, builder, array, *values, WORD), align=1)
+        narrow = builder.load(vector_at(context, builder, array, values[0], values[1], WORD), align=1)
         return builder.sext(narrow, _VECTOR)
 
     return _LANES(array, types.int64), generate
@@ -59,7 +59,7 @@ def toggle_byte_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """`array.flat[start : start + 64] ^= lanes`, for an int8 array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = vector_at(context, builder, array, *values[:2], WORD)
+        address = vector_at(context, builder, array, values[0], values[1], WORD)
         narrow = builder.load(address, align=1)
         builder.store(builder.xor(narrow, builder.trunc(values[2], narrow.type)), address, align=1)
 
@@ -71,7 +71,7 @@ def store_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """The reverse of `load_lanes`, for an int32 array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        builder.store(values[2], vector_at(context, builder, array, *values[:2], WORD), align=4)
+        builder.store(values[2], vector_at(context, builder, array, values[0], values[1], WORD), align=4)
 
     return types.void(array, types.int64, _LANES), generate
 
@@ -81,7 +81,7 @@ def accumulate_lanes(_typing: Any, totals: Any, start: Any, lanes: Any) -> Any:
     """`totals[start : start + 64] += lanes`, for int64 totals."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        address = vector_at(context, builder, totals, *values[:2], WORD)
+        address = vector_at(context, builder, totals, values[0], values[1], WORD)
         total = builder.add(builder.load(address, align=8), builder.sext(values[2], _WIDE))
         builder.store(total, address, align=8)
 
