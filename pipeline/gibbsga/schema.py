@@ -68,8 +68,6 @@ RUN_VARIABLES = {
     "evaluations": _real("energies and changes of energy that the optimiser has looked at"),
 }
 
-SOMETIMES_UNDEFINED = "variance_ratio"
-
 # These are never NaN in a run that is done, whatever the optimiser and the format.
 ALWAYS_DEFINED = ("energy_mean", "energy_min", "beta")
 
@@ -117,4 +115,6 @@ TAKEN_NAMES = re.compile(
     + "|t_(min|max|gibbs|plateau)|local_exponent|ensemble_variance_ratio|behind_best"
     + "|disagreed|unresolved|given_unreached|undecided|evaluations_to_target|temperature|residual"
     + "|(xi|residual)_.*|temperature_(final|plateau|window_end)|.*_(low|high)"
+    + "|cools_on|parted|gibbs_variance_ratio|to_decide|more_generations|logged"
+    + "|evaluations_used|target|work_curve|record|setting"
 )

@@ -125,11 +125,9 @@ def test_the_window_rule_step_by_step():
         "t_plateau": 794,
         **dict.fromkeys(["xi", "xi_min", "xi_max", "xi_matched", "xi_first_half"], 0.5),
         "temperature_window_end": 100 / 251**0.5,
-        "temperature_final": 100 / 1000**0.5,
+        **dict.fromkeys(["temperature_plateau", "temperature_final"], 100 / 1000**0.5),
     }
     assert {name: row[name].item() for name in expected} == pytest.approx(expected, abs=1e-9)
-    level = beta[(T >= 794) & (T <= 3 * 794)].mean()
-    assert row["temperature_plateau"].item() == pytest.approx(1 / level, rel=1e-3)
     np.testing.assert_allclose(
         row["local_exponent"].sel(generation=[1, 100, 10_000]), [0.5, 0.5, 0], atol=1e-9
     )
@@ -146,7 +144,8 @@ def test_nothing_after_the_plateau_moves_a_fit(disorders):
     beta = with_slopes((1, 0.6), (200, 0.02), (10_000, 0.5))
     runs = ensemble(beta, residual=1 / (1 + 30 * beta), trials=10, disorders=disorders, noise=0.03)
     whole = gibbsga.reduce(runs)
-    assert all("cooling resumes" in note for note in whole["xi_note"].values)
+    assert "β only pauses or slows in 10." in findings.cooling(whole)
+    np.testing.assert_allclose(whole["temperature_plateau"], 1 / beta[T == 3162].item(), rtol=0.1)
     fits = [
         "xi",
         "xi_low",
@@ -164,7 +163,7 @@ def test_nothing_after_the_plateau_moves_a_fit(disorders):
     assert early["still_cooling"].all()
     assert early["temperature_plateau"].isnull().all()
     assert all("raise generations" in note for note in early["xi_note"].values)
-    assert "levels off in 0, and is still cooling in 10" in findings.cooling(early)
+    assert "β is still cooling in 10." in findings.cooling(early)
 
 
 def test_a_shoulder_that_may_be_the_plateau_widens_the_interval():

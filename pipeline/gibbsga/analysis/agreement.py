@@ -41,6 +41,9 @@ def find_agreement(
         return found, ["no t_gibbs: the samples are too few to compare the thermometers"]
 
     t_gibbs = Estimate(*generations[[apart - 1, shown[-1] if len(shown) else 0, sure - 1]])
+    found |= t_gibbs.named("t_gibbs")
+    if t_gibbs.value == 0:
+        return found, ["no gibbs_variance_ratio: the thermometers agree on generation 0 alone"]
     decade = slice(int(np.searchsorted(generations, t_gibbs.value / 10)), apart)
     ratio = averages.variance_ratio("ensemble_variance_ratio", decade)
     notes = []
@@ -49,4 +52,4 @@ def find_agreement(
             "gibbs_variance_ratio" if np.isnan(ratio.value) else "interval for gibbs_variance_ratio"
         )
         notes.append(f"no {what}: add seeds")
-    return found | t_gibbs.named("t_gibbs") | ratio.named("gibbs_variance_ratio"), notes
+    return found | ratio.named("gibbs_variance_ratio"), notes

@@ -18,28 +18,42 @@ _RESAMPLED_NOTES = {
 def _more_samples(ensemble: Ensemble) -> str:
     if ensemble.logged is not None:
         return "add logs of more runs"
-    if str(ensemble.instances.get("kind", [""])[0]) in ("file", "data"):
+    if ensemble.label("kind") in ("file", "data"):
         return "add seeds, or more instances to the model"
     return "add disorders"
 
 
+def _to_decide(averages: Averages, row: dict[str, Any]) -> str:
+    """Once a run has left its Gibbs curve, no number of samples can show the learner's lag."""
+    on_curve = averages.timeline.t[max(averages.last_matched, 0)]
+    if 10 * row.get("t_min", math.nan) <= on_curve < row.get("t_max", math.nan):
+        return "choose a window that ends where xi_matched does"
+    return _more_samples(averages.ensemble)
+
+
 def _more_generations(ensemble: Ensemble) -> str:
+    """Nothing for an annealer, which cools for as long as its schedule says."""
+    if ensemble.label("optimiser_kind") == "annealing":
+        return ""
     return "raise generations" if ensemble.logged is None else "log a longer run"
 
 
 def _advice(averages: Averages, row: dict[str, Any]) -> list[str]:
     ensemble, timeline, notes = averages.ensemble, averages.timeline, []
     if row["verdict"] == "undecided":
-        notes.append(f"undecided: {_more_samples(ensemble)}")
-    if row["still_cooling"]:
-        state = "still cooling, or too noisy to show a plateau"
-        notes.append(f"{state}: {_more_generations(ensemble)}")
+        notes.append(f"undecided: {_to_decide(averages, row)}")
+    if row["verdict"] == "learner-limited":
+        notes.append("the learner lags: quote xi_matched, or raise the learning rate")
+    if row["still_cooling"] and (remedy := _more_generations(ensemble)):
+        notes.append(f"still cooling, or too noisy to show a plateau: {remedy}")
+    elif row["still_cooling"]:
+        notes.append("still cooling at the end of its schedule")
     elif not row["plateau"]:
         notes.append("no plateau: beta has not risen enough to level off")
     if averages.last_supported < timeline.last:
         notes.append(
             f"from generation {timeline.t[averages.last_supported + 1]:.0f} a run is colder than "
-            "its Gibbs curve supports, so beta enters no fit"
+            "its Gibbs curve supports, so beta enters no fit: raise effort"
         )
     return notes
 
@@ -79,7 +93,7 @@ def caveats(
         "resampled": ensemble.resampled,
         "disagreed": disagreed > 0,
         "unresolved": averages.last_supported < averages.timeline.last,
-        "more_samples": _more_samples(ensemble),
+        "to_decide": _to_decide(averages, row),
         "more_generations": _more_generations(ensemble),
         "given_refuted": refuted,
         "given_unreached": unreached,

@@ -23,10 +23,9 @@ def compare(runs: xr.Dataset, annealed: xr.Dataset) -> xr.Dataset:
     dimensions = (*settings, "generation")
     table = np.empty((len(COLUMNS), *(runs.sizes[name] for name in dimensions)))
     for ga, annealing in pairs:
-        assert ga.bootstrap
-        first, second = (ga.bootstrap.means(side.sums["residual"]) for side in (ga, annealing))
-        intervals = [ga.bootstrap.interval(rows) for rows in (first, second, second - first)]
-        beta = ga.bootstrap.means(annealing.sums["beta"])[0]
+        first, second = (ga.samples.means(side.sums["residual"]) for side in (ga, annealing))
+        intervals = [ga.samples.interval(rows) for rows in (first, second, second - first)]
+        beta = ga.samples.means(annealing.sums["beta"])[0]
         table[:, *ga.position] = [beta, *np.maximum(intervals[0] + intervals[1], 0), *intervals[2]]
     return xr.Dataset(
         {name: (dimensions, values) for name, values in zip(COLUMNS, table, strict=True)},

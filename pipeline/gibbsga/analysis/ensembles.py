@@ -20,12 +20,16 @@ SAMPLE_DIMENSIONS = ("disorder", "seed", "generation")
 
 _MOST_SAMPLES = 256  # more are pooled, which leaves means and their errors as they are
 _RUNS_AT_ONCE = 2**13
-_REMEDY = "run `gibbsga verify` on its folder, then the sweep again"
+_REMEDY = (
+    "if the sweep was extended since you opened this Dataset, reopen it; if not, the store is "
+    "damaged: run `gibbsga verify` on its folder, then the sweep again"
+)
 _ALWAYS_KNOWN = ("beta", "beta_matched", "energy_mean", "ground_energy")
 _SPREAD = ("energy_min", "energy_variance", "diversity")
 _CURVES = ("beta", "beta_matched", "energy_mean", *_SPREAD, "variance_ratio", "beta_local")
 _FLAGS = (
     "kind",
+    "optimiser_kind",
     "ground_energy",
     "ground_exact",
     "ground_given",
@@ -51,9 +55,9 @@ class Ensemble:
     extremes: Floats  # (2, generation): the lowest and highest beta_matched of any run
     logged: NDArray[Any] | None  # (run, generation), if the runs come from logs
 
-    @property
-    def bootstrap(self) -> Samples:
-        return self.samples
+    def label(self, name: str) -> str:
+        """A text coordinate, or nothing if the runs lack it."""
+        return str(self.instances.get(name, [""])[0])
 
     @property
     def energy_scale(self) -> float:
@@ -229,8 +233,10 @@ def _noticing_damage() -> Iterator[None]:
     """A chunk that fails its checksum raises one of these as it is read."""
     try:
         yield
+    except InputError:
+        raise
     except (ValueError, RuntimeError) as error:
-        raise WorkError(f"the store is damaged ({error}); {_REMEDY}") from None
+        raise WorkError(f"the runs cannot be read ({error}); {_REMEDY}") from None
 
 
 def _load(curves: xr.Dataset) -> dict[str, Floats]:
@@ -249,5 +255,5 @@ def _check_complete(values: dict[str, Floats], done: Mask, from_logs: bool) -> N
         if name in values and (np.isnan(values[name]).any(axis=-1) & known).any():
             raise WorkError(
                 f"{name} is NaN in a run that is done. If you masked generations, select them "
-                f"instead; if not, the store is damaged: {_REMEDY}"
+                f"instead; {_REMEDY}"
             )

@@ -11,15 +11,18 @@ from gibbsga.analysis.uncertainty import with_bounds
 # A variance ratio passes for 1 if its interval meets the first range and lies within the second.
 _NEAR_ONE = 0.8, 1.25
 _KNOWN_WELL = 0.5, 2
+_MOST_NAMES = 6
 
 _WARNINGS = {
     "given_refuted": "The ground_energy given for {models} is wrong: the search or a run "
     "contradicts it. Residuals use the lowest energy found.",
     "given_unreached": "Nothing reached the ground_energy given for {models}, and residuals are "
     "measured from it; check that it is the total energy, and not a cut.",
-    "undecided": "Some rows of {models} are undecided; {more_samples}.",
+    "undecided": "Some rows of {models} are undecided; {to_decide}.",
     "still_cooling": "Some rows of {models} have not levelled off, so their final temperature is "
     "no plateau, and their ξ may move; {more_generations}.",
+    "cools_on": "Some rows of {models} cool on after their plateau. A longer run may end "
+    "colder, but will give the same ξ.",
     "disagreed": "Independent searches disagreed on some instances of {models}; their ground "
     "energies or curves may be too high. Raise that model's effort, with another --out.",
     "unresolved": "Some runs on {models} got colder than their Gibbs curve supports. Those "
@@ -33,30 +36,40 @@ def _rows(summaries: tuple[xr.Dataset, ...], *columns: str) -> pd.DataFrame:
     return rows[rows["runs"] > 0]
 
 
+def _listed(names: list[str]) -> str:
+    names = list(dict.fromkeys(names))
+    more = len(names) - _MOST_NAMES
+    return ", ".join(names[:_MOST_NAMES]) + (f" and {more:,} more" if more > 0 else "")
+
+
 def _range(values: pd.Series, style: str = ".2f") -> str:
     low, high = (format(end, style) for end in (values.min(), values.max()))
     return low if low == high else f"{low} to {high}"
 
 
 def cooling(*summaries: xr.Dataset) -> str:
-    rows = _rows(summaries, "verdict", "xi", "xi_min", "xi_max", "plateau", "still_cooling")
+    flags = "plateau", "cools_on", "still_cooling"
+    rows = _rows(summaries, "verdict", "xi", "xi_min", "xi_max", *flags)
+    states = {
+        "levels off": rows["plateau"] & ~rows["cools_on"],
+        "only pauses or slows": rows["cools_on"],
+        "is still cooling": rows["still_cooling"],
+    }
     if len(rows) == 1:
         row = rows.iloc[0]
         exponent = f", with ξ = {row['xi']:.2f} and slopes of {_range(row[['xi_min', 'xi_max']])}"
-        states = {"plateau": " β levels off.", "still_cooling": " It is still cooling."}
-        state = "".join(text for flag, text in states.items() if row[flag])
+        state = "".join(f" β {text}." for text, chosen in states.items() if chosen.any())
         verdict = row["verdict"] + ("" if pd.isna(row["xi"]) else exponent)
         return f"The verdict is {verdict}: {VERDICTS[row['verdict']]}.{state}"
     counts = {name: int((rows["verdict"] == name).sum()) for name in VERDICTS}
     lawful = counts.pop("power-law")
-    sentence = f"β ∝ t^ξ holds for a decade or more in {lawful} of {len(rows)} settings"
+    sentence = f"β ∝ t^ξ holds for a decade or more in {lawful:,} of {len(rows):,} settings"
     if lawful:
         sentence += f", with ξ = {_range(rows['xi'][rows['verdict'] == 'power-law'])}"
-    if others := ", ".join(f"{count} {name}" for name, count in counts.items() if count):
+    if others := ", ".join(f"{count:,} {name}" for name, count in counts.items() if count):
         sentence += f" ({'the rest: ' * bool(lawful)}{others})"
-    sentence += f". β levels off in {rows['plateau'].sum()}"
-    unfinished = rows["still_cooling"].sum()
-    return f"{sentence}, and is still cooling in {unfinished}." if unfinished else f"{sentence}."
+    told = [f"{text} in {chosen.sum():,}" for text, chosen in states.items() if chosen.any()]
+    return f"{sentence}. β {'; it '.join(told)}." if told else f"{sentence}."
 
 
 def stopping(*summaries: xr.Dataset) -> str:
@@ -84,7 +97,7 @@ def gibbsianity(*summaries: xr.Dataset) -> str:
         )
 
     def share(chosen: pd.Series) -> str:
-        return f"{chosen.sum()} of {len(rows)} settings"
+        return f"{chosen.sum():,} of {len(rows):,} settings" if len(rows) > 1 else "this setting"
 
     sentences = []
     if (chosen := parted & (rows["t_gibbs"] > 0)).any():
@@ -115,14 +128,18 @@ def _variance_test(agreeing: pd.DataFrame) -> list[str]:
     fails = (high < _NEAR_ONE[0]) | (low > _NEAR_ONE[1])
     passes = ~fails & (low > _KNOWN_WELL[0]) & (high < _KNOWN_WELL[1])
     outcomes = {
-        "the runs behave there as a Gibbs sample in {}": passes.sum(),
-        "they are no Gibbs sample even there in {}": fails.sum(),
-        "the samples are too few to tell in {}": (~passes & ~fails).sum(),
+        "the runs behave there as a Gibbs sample": passes.sum(),
+        "they are no Gibbs sample even there": fails.sum(),
+        "the samples are too few to tell": (~passes & ~fails).sum(),
     }
-    told = "; ".join(text.format(count) for text, count in outcomes.items() if count)
+    if len(agreeing) == 1:
+        told = f"So {max(outcomes, key=outcomes.__getitem__)}."
+    else:
+        counted = "; ".join(f"{text} in {count:,}" for text, count in outcomes.items() if count)
+        told = f"Of those {len(agreeing):,} settings, {counted}."
     return [
         "Over the last decade of agreement, the energy's variance over all runs is "
-        f"{_range(ratio)} times a Gibbs sample's. Of those {len(agreeing)} settings, {told}."
+        f"{_range(ratio)} times a Gibbs sample's. {told}"
     ]
 
 
@@ -142,16 +159,17 @@ def annealing(comparison: xr.Dataset) -> str:
 def warnings(*summaries: xr.Dataset) -> list[str]:
     """What a user must know before quoting the tables."""
     flags = [name for name in _WARNINGS if name != "undecided"]
-    remedies = ["more_samples", "more_generations"]
+    remedies = ["to_decide", "more_generations"]
     rows = tables.joined(summaries, [*flags, *remedies, "verdict", "resampled", "runs"])
     rows["undecided"] = rows["verdict"] == "undecided"
+    rows["still_cooling"] &= rows["more_generations"] != ""
     found = []
     for flag, text in _WARNINGS.items():
         # Models that need the same advice share a sentence.
         models: dict[str, list[str]] = {}
         for row in rows[rows[flag]].drop_duplicates(["model", *remedies]).to_dict("records"):
             models.setdefault(text.format_map(row | {"models": "{}"}), []).append(row["model"])
-        found += [told.format(", ".join(dict.fromkeys(names))) for told, names in models.items()]
+        found += [told.format(_listed(names)) for told, names in models.items()]
     if (rows["resampled"] == "seeds").any():
         found.append("With a single instance, intervals come from its seeds and hold for it alone.")
     if rows.groupby(["model", "optimiser"])["runs"].nunique().max() > 1:

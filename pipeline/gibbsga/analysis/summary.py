@@ -46,7 +46,7 @@ XI_COLUMNS = (
         "xi_tail",
     ),
     *with_bounds("xi_matched"),
-    *("plateau", "still_cooling"),
+    *("plateau", "cools_on", "still_cooling"),
     *with_bounds("temperature_window_end", "t_plateau", "temperature_plateau"),
     *with_bounds("temperature_final", "t_gibbs", "gibbs_variance_ratio"),
     *("disorders", "runs", "resampled", "xi_note"),
@@ -59,13 +59,15 @@ RESIDUAL_COLUMNS = (
     *("residual_t_min", "residual_t_max", "ground", "disorders", "runs", "resampled"),
     "residual_note",
 )
+_OF_THE_STORE = ("best_spins", "instance_files", "gibbsga_layout", "gibbsga_digest")  # attributes
 _BLANKS: dict[str, Any] = {
-    **dict.fromkeys(("verdict", "ground", "resampled", "more_samples", "more_generations"), ""),
+    **dict.fromkeys(("verdict", "ground", "resampled", "to_decide", "more_generations"), ""),
     **dict.fromkeys(("xi_note", "residual_note"), "no run is done"),
     **dict.fromkeys(("disorders", "runs"), 0),
     **dict.fromkeys(
         (
             "plateau",
+            "cools_on",
             "still_cooling",
             "disagreed",
             "unresolved",
@@ -89,9 +91,9 @@ def reduce(runs: xr.Dataset, window: Window | None = None, partial: bool = False
     each recorded one. Fits then keep to those. All runs must reach the last generation.
     """
     runs = in_standard_form(runs, ("beta", "beta_matched", "energy_mean", "ground_energy"))
-    # An annealer has a setting called xi, and a user's optimiser may have any other.
+    # Runs that were not made by a sweep may have coordinates of any name.
     taken = {*CURVES, *XI_COLUMNS, *RESIDUAL_COLUMNS, *_BLANKS, "note"}
-    runs = runs.rename({name: f"{name}_setting" for name in runs.coords if name in taken})
+    runs = runs.rename({name: f"set_{name}" for name in runs.coords if name in taken})
     generations, settings = runs["generation"].to_numpy(), setting_dimensions(runs)
     _check_window(window, generations)
     shape = [runs.sizes[name] for name in settings]
@@ -111,7 +113,7 @@ def reduce(runs: xr.Dataset, window: Window | None = None, partial: bool = False
             for name, value in _summarise(generations, ensemble, timeline, window).items():
                 arrays[name][ensemble.position] = value
 
-    attributes = {key: value for key, value in runs.attrs.items() if key != "instance_files"}
+    attributes = {key: value for key, value in runs.attrs.items() if key not in _OF_THE_STORE}
     return xr.Dataset(
         {name: ((*settings, "generation"), values) for name, values in curves.items()}
         | {name: (settings, values) for name, values in columns.items()},

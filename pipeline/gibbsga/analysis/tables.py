@@ -8,11 +8,13 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from gibbsga.analysis.summary import RESIDUAL_COLUMNS, XI_COLUMNS
+from gibbsga.analysis.summary import RESIDUAL_COLUMNS, XI_COLUMNS, with_bounds
 
 _WHOLE = ("n", "t_min", "t_max", "residual_t_min", "residual_t_max")
+_WHOLE_ESTIMATES = with_bounds("t_plateau", "t_gibbs")
 _LABELS = ("model", "optimiser", "n")
-_FORMULA = re.compile(r"^(?=\s*[=+\-@])")
+# Some spreadsheets also begin a cell after a semicolon or a tab, and a row after a bare return.
+_FORMULA = re.compile(r"(?:^|(?<=[;\t\r\n]))(?=[\s\"]*[=+\-@])")
 
 
 def setting_keys(*summaries: xr.Dataset) -> list[str]:
@@ -41,7 +43,7 @@ def joined(summaries: Sequence[xr.Dataset], columns: Sequence[str]) -> pd.DataFr
     for name in labels:
         whole = pd.api.types.infer_dtype(frame[name]) == "integer" and frame[name].hasnans
         frame[name] = frame[name].astype("Int64") if whole else frame[name].infer_objects()
-    frame = frame.astype({name: "Int64" for name in _WHOLE if name in frame})
+    frame = frame.astype({name: "Int64" for name in (*_WHOLE, *_WHOLE_ESTIMATES) if name in frame})
     return frame.rename(columns={"xi_note": "note", "residual_note": "note"})
 
 
