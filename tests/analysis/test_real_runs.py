@@ -26,7 +26,7 @@ def chain(n):
 @pytest.fixture(scope="module")
 def chain_runs():
     """The weaker mutation gives an S-shaped curve, and ends trapped."""
-    return run(chain(500), 10_000, sigma=4, p_c=1.0, p_m=[0.0001, 0.004])
+    return run(chain(500), 10_000, sigma=4, p_c=1.0, p_m=[0.0001, 0.02])
 
 
 @pytest.mark.parametrize(("population", "beta_s"), [(10, 0.02), (10, 0.05), (20, 0.02)])
@@ -72,11 +72,11 @@ def test_clones_are_no_gibbs_sample_though_the_thermometers_agree():
 
 
 def test_the_ensembles_variance_ratio_is_its_definition(chain_runs):
-    runs = chain_runs.sel(p_m=0.004, generation=[10, 100, 10_000]).squeeze()
+    runs = chain_runs.sel(p_m=0.02, generation=[10, 100, 10_000]).squeeze()
     within, means = runs["energy_variance"], runs["energy_mean"]
     total = (1 - 1 / 100) * within.mean("seed") + 500 * means.var("seed", ddof=1)
     expected = total.mean("disorder") / (within / runs["variance_ratio"]).mean(["disorder", "seed"])
-    found = gibbsga.reduce(chain_runs.sel(p_m=0.004))["ensemble_variance_ratio"].squeeze()
+    found = gibbsga.reduce(chain_runs.sel(p_m=0.02))["ensemble_variance_ratio"].squeeze()
     np.testing.assert_allclose(found.sel(generation=runs["generation"]), expected, rtol=0.01)
 
 
@@ -101,7 +101,7 @@ def test_few_samples_of_a_curved_setting_make_no_power_law(chain_runs):
 
 
 def test_a_plateaus_temperature_is_that_of_the_stationary_state(chain_runs):
-    runs = chain_runs.sel(p_m=0.004)
+    runs = chain_runs.sel(p_m=0.02)
     row = gibbsga.reduce(runs).squeeze()
     stationary = 1 / runs["beta_matched"].sel(generation=slice(3000, None)).mean()
     assert row["temperature_plateau_low"] < stationary < row["temperature_plateau_high"]
@@ -113,7 +113,7 @@ def test_the_final_temperature_is_that_of_the_mean_energy_though_some_runs_are_f
     runs = run(chain(16), 2000, sigma=4, p_c=0.1, p_m=0.0003)
     last = runs.isel(generation=-1)
     assert np.isinf(last["beta_matched"]).any()
-    bonds = np.array([np.diag(gibbsga.couplings(runs, "model", k)[0], 1) for k in range(16)])
+    bonds = np.array([np.diag(gibbsga.couplings(runs, "model", k)[0].toarray(), 1) for k in range(16)])
     beta = optimize.brentq(
         lambda beta: (bonds * np.tanh(beta * bonds)).sum() / 16**2 + last["energy_mean"].mean(),
         0.1,

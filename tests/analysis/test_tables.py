@@ -103,7 +103,7 @@ def test_the_quench_is_measured_from_each_instances_ground_state(finished):
 def test_runs_that_cannot_be_read_name_both_causes(finished):
     runs = gibbsga.open(finished)
     runs["beta"] = runs["beta"].where(runs["generation"] != 10)
-    with pytest.raises(gibbsga.WorkError, match=r"extended .* reopen it.* gibbsga verify"):
+    with pytest.raises(gibbsga.WorkError, match=r"extended .* reopen it.*gibbsga verify"):
         gibbsga.reduce(runs)
 
 
