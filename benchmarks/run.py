@@ -18,6 +18,7 @@ import commands
 import ground_states
 import kernels
 import samples
+import verdicts
 
 SECTIONS = {
     "kernels": kernels.paper_settings,
@@ -31,6 +32,10 @@ SECTIONS = {
     "million": commands.million_runs,
     "growth": commands.growth,
     "samples": samples.coverage,
+    "coverage": verdicts.coverage,
+    "cuts": verdicts.cuts,
+    "lengths": verdicts.long_and_short,
+    "reduce": verdicts.many_settings,
     "ground": ground_states.against_tabu,
 }
 

@@ -8,11 +8,19 @@ import xarray as xr
 import gibbsga
 from gibbsga.generations import recorded_generations
 
-ESTIMATES = ("xi", "residual_exponent", "t_plateau", "temperature_plateau", "temperature_final")
+ESTIMATES = (
+    "xi",
+    "residual_exponent",
+    "t_plateau",
+    "temperature_plateau",
+    "temperature_final",
+    "temperature_window_end",
+    "t_gibbs",
+)
 FITS = ["xi", "xi_low", "xi_high", "t_min", "t_max", "verdict", "residual_exponent"]
 
 
-def coverage(pool=400, trials=300):
+def coverage(pool=128, trials=100):
     """How often the intervals of 16 and 4 instances hold the value of a large pool.
 
     SK at n = 64 has a shoulder at p_c = 1 and p_m = 0.0001.
@@ -28,7 +36,7 @@ def coverage(pool=400, trials=300):
 
 
 def print_coverage(runs, trials):
-    truth, rng = gibbsga.reduce(runs), np.random.default_rng()
+    truth, rng = gibbsga.reduce(runs), np.random.default_rng(1)
     print("| samples | estimate | all settings | worst setting | given in |\n" + "|---" * 5 + "|")
     for samples in (16, 4):
         drawn = rng.integers(runs.sizes["disorder"], size=(trials, samples))
@@ -57,6 +65,30 @@ def cuts(runs=None):
         levelled += cut["plateau"].sum().item()
         changed += (differs.any("variable") & cut["plateau"]).sum().item()
     print(f"{len(lasts)} cuts, {levelled} rows that had levelled off, {changed} changed")
+
+
+def long_and_short(longest=2_000_000):
+    """A GA with rare mutation cools again long after its plateau, which must not move ξ."""
+    ga, chain = {"sigma": 4, "p_c": 0.1, "p_m": 0.0001}, {"kind": "chain", "n": 500}
+    sweep = {
+        "generations": longest,
+        "disorders": 4,
+        "seeds": 1,
+        "ga": ga,
+        "models": {"chain": chain},
+    }
+    runs = gibbsga.run(sweep)
+    for last in (longest // 200, longest // 20, longest):
+        row = gibbsga.reduce(runs.sel(generation=slice(last))).squeeze()
+        names = (
+            "xi",
+            "t_max",
+            "residual_exponent",
+            "temperature_plateau",
+            "temperature_final",
+            "cools_on",
+        )
+        print(f"{last:,}:", ", ".join(f"{name} {row[name].item():.4g}" for name in names))
 
 
 def many_settings(settings=2000):

@@ -113,7 +113,7 @@ def test_the_final_temperature_is_that_of_the_mean_energy_though_some_runs_are_f
     runs = run(chain(16), 2000, sigma=4, p_c=0.1, p_m=0.0003)
     last = runs.isel(generation=-1)
     assert np.isinf(last["beta_matched"]).any()
-    bonds = np.array([np.diag(gibbsga.couplings(runs, "model", k)[0].toarray(), 1) for k in range(16)])
+    bonds = np.array([np.diag(gibbsga.couplings(runs, "model", k).toarray(), 1) for k in range(16)])
     beta = optimize.brentq(
         lambda beta: (bonds * np.tanh(beta * bonds)).sum() / 16**2 + last["energy_mean"].mean(),
         0.1,

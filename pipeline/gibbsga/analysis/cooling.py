@@ -49,7 +49,7 @@ def fit_cooling(
     if first <= last:
         found |= {"t_min": timeline.t[first], "t_max": timeline.t[last]}
         at_end = averages.samples.interval(averages.beta[:, last])
-        others = averages.beta[0, max(span.end.earliest, first) : span.end.latest + 1]
+        others = averages.beta[0, max(span.end.earliest, first) : span.furthest + 1]
         found |= as_temperature(at_end.widened(others)).named("temperature_window_end")
 
     flat = _is_flat(averages, clear, first, last) if chosen else resting

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gibbsga.aliases import Floats
-from gibbsga.analysis.slopes import LogLog, Timeline
+from gibbsga.analysis.slopes import LogLog, Timeline, mean_over
 from gibbsga.analysis.uncertainty import (
     Mask,
     Onset,
@@ -29,6 +29,7 @@ class Levelling:
 
     `onset` is None until the plateau is beyond doubt. Nothing later in the run can then move it.
     `possible` is the earliest place that may be level, or the timeline's length.
+    `lasting` is where the curve has become level and stays so over the stretch ahead.
     """
 
     def __init__(self, timeline: Timeline, rows: Floats, samples: Samples, risen: Mask) -> None:
@@ -53,10 +54,12 @@ class Levelling:
         certain = slope + doubt < np.where(slope < _ALWAYS_LEVEL, lenient, level)
 
         self.possible = first_true(excess[0] - width * error[0] < 0)
-        self.onset = None
+        self.onset, self.lasting = None, timeline.last
         if certain.any():
             latest = first_true(certain.any(axis=0))
             seen = latest if certain[0, latest] else first_true(excess[0] < 0, firsts[1, latest])
             place = unbroken_from(excess[0] < 0, min(seen, latest))
             self.possible = min(self.possible, place)
             self.onset = Onset(place, self.possible, latest)
+            rising = mean_over((excess[0] >= 0) * 1.0, places, timeline.ahead) > 0
+            self.lasting = min(first_true(~rising, latest), timeline.last)

@@ -15,6 +15,7 @@ from gibbsga.analysis.uncertainty import Estimate, Mask, Onset, crossing
 
 NOTABLE = 0.2  # a rise of β by less than this share is not told from none
 
+_STRAGGLERS = 4  # set by the coverage of real runs, in benchmarks/verdicts.py
 _CREEP_GAIN, _CREEP_SLOPE = 0.05, 0.02  # that slope is a gain of 5% a decade
 
 
@@ -31,12 +32,21 @@ class Plateau:
         risen = self.exceeds(np.maximum(typical[:, :1], 0), 2) | cold | (typical[0] > COLDEST)
         search = Levelling(timeline, typical, averages.samples, risen)
         self.onset, self.possible = search.onset, search.possible
+        self.lasting = search.lasting
 
     def exceeds(self, before: Floats, factor: float) -> Mask:
         """Where the level is `factor` times an earlier βE or more, and clearly above it."""
         gain = np.arctan(self.levels) - np.arctan(before)  # βE's own error is unbounded
         clear = gain[0] > CLEAR * self._averages.samples.known_error(gain)
         return clear & (self.levels[0] >= factor * before[0])
+
+    def _start(self, onset: Onset) -> Estimate:
+        """The last few runs to freeze set it, and a small sample tends to lack the slowest."""
+        t, count = self._averages.timeline.t, self._averages.samples.count
+        if count == 1:
+            return Estimate(t[onset.place])
+        latest = math.ceil(t[self.lasting] * (1 + _STRAGGLERS / count))
+        return Estimate(t[onset.place], t[onset.earliest], latest)
 
     def _stretches(self, onset: Onset) -> tuple[Any, Any]:
         """The later half of the plateau in ln t, and then the other stretches that may be that.
@@ -72,7 +82,7 @@ class Plateau:
         columns: dict[str, Any] = {"plateau": onset is not None}
         if onset:
             firsts, lasts = self._stretches(onset)
-            found["t_plateau"] = Estimate(*timeline.t[list(onset)])
+            found["t_plateau"] = self._start(onset)
             found["temperature_plateau"] = _temperature(averages, firsts, lasts)
             if self._cools_on(firsts[0], lasts[0]):
                 columns["cools_on"] = True

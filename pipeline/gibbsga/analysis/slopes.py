@@ -124,8 +124,9 @@ class LogLog:
         first, last, room = start.place, end.place, FEWEST_POINTS - 1
         firsts = np.arange(start.earliest, max(min(start.latest, last - room), first) + 1)
         lasts = np.arange(min(max(end.earliest, first + room), last), end.latest + 1)
+        soonest = min(max(end.earliest, start.earliest + room), last)
         others = self.slope(
-            np.concatenate([firsts, np.full_like(lasts, first)]),
-            np.concatenate([np.full_like(firsts, last), lasts]),
+            np.concatenate([firsts, np.full_like(lasts, first), [start.earliest]]),
+            np.concatenate([np.full_like(firsts, last), lasts, [soonest]]),
         )
         return samples.interval(self.slope(first, last)).widened(others[0])

@@ -21,6 +21,7 @@ class Span(NamedTuple):
     start: Onset
     end: Onset
     unhindered: int  # where it would start, were the samples enough to show that β has left zero
+    furthest: int  # where it would end, should the plateau prove to be a shoulder
 
 
 def clear_of_zero(averages: Averages) -> Mask:
@@ -34,7 +35,7 @@ def chosen_span(averages: Averages, window: Window) -> Span:
     t = averages.timeline.t
     first = int(np.searchsorted(t, window[0]))
     last = min(int(np.searchsorted(t, window[1], "right")) - 1, averages.last_supported)
-    return Span(Onset(first, first, first), Onset(last, last, last), first)
+    return Span(Onset(first, first, first), Onset(last, last, last), first, last)
 
 
 def found_span(averages: Averages, plateau: Plateau, clear: Mask) -> Span:
@@ -49,7 +50,9 @@ def found_span(averages: Averages, plateau: Plateau, clear: Mask) -> Span:
         caught_up = Onset(earliest, earliest, earliest)
     first = first_true(clear, caught_up.place)
     start = Onset(first, caught_up.earliest, max(first, caught_up.latest))
-    return Span(start, end, caught_up.place)
+    furthest = _halfway(averages, plateau, plateau.lasting).latest if plateau.onset else 0
+    furthest = max(min(furthest, averages.last_supported), end.latest)
+    return Span(start, end, caught_up.place, furthest)
 
 
 def _end(averages: Averages, plateau: Plateau) -> Onset:
