@@ -77,7 +77,7 @@ class Plateau:
 
     def columns(self) -> tuple[dict[str, Any], list[str]]:
         averages, onset = self._averages, self.onset
-        timeline, last = averages.timeline, np.array([averages.timeline.last])
+        last = np.array([averages.timeline.last])
         found, notes = {"temperature_final": _temperature(averages, last, last)}, []
         columns: dict[str, Any] = {"plateau": onset is not None}
         if onset:
