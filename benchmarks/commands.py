@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,11 +16,14 @@ import psutil
 
 import gibbsga
 import peers
-from gibbsga.execution import tasks
 from gibbsga.files.problems import read_problems
+from gibbsga.optimisers.ga.parameters import Parameters
 from gibbsga.sweep.reading import read_sweep
+from printing import against, heading, row
 
 SWEEPS = Path(__file__).resolve().parent.parent / "sweeps"
+GENTLE = "sigma = 2\np_c = 0.1\np_m = 0.001"
+SK_LIMIT = '[models.sk]\nkind = "sk"\nn = 500\ngibbs = "limit"\n'
 
 
 class Usage(NamedTuple):
@@ -40,7 +42,8 @@ def command(*arguments, status=0, interrupt_after=None, **options):
         process = psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=output, **options)
         while process.poll() is None:
             with contextlib.suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
+                family = process, *process.children(recursive=True)
+                peak = max(peak, sum(each.memory_info().rss for each in family))
             if interrupt_after and time.perf_counter() - start > interrupt_after:
                 process.send_signal(signal.SIGINT)
                 start, interrupt_after = time.perf_counter(), None
@@ -60,12 +63,10 @@ def scratch():
         yield
 
 
-def chain_sweep(
-    name, generations, n=2000, disorders=1, seeds=1, ga="sigma = 2\np_c = 0.1\np_m = 0.001"
-):
+def chain_sweep(name, generations, n=2000, disorders=1, seeds=1, ga=GENTLE, extra=""):
     Path(f"{name}.toml").write_text(
         f"generations = {generations}\ndisorders = {disorders}\nseeds = {seeds}\n"
-        f'[ga]\n{ga}\n[models.chain]\nkind = "chain"\nn = {n}\n'
+        f'[ga]\n{ga}\n[models.chain]\nkind = "chain"\nn = {n}\n{extra}'
     )
     return f"{name}.toml"
 
@@ -78,78 +79,29 @@ def paper_sweep():
     """All of sweeps/paper.toml, against the peer's time for its generations alone."""
     sweep, path = read_sweep(SWEEPS / "paper.toml"), SWEEPS / "paper.toml"
     theirs = sum(
-        peers.genoxide_seconds({"kind": model.kind, "n": model.n}, sweep.setting(position), 2000)
+        peers.genoxide_seconds({"kind": model.kind, "n": model.n}, Parameters(**setting), 2000)
         for model in sweep.models.values()
-        for position in np.ndindex(sweep.shape[1:-2])
+        for setting in sweep.optimisers["ga"].settings()
     )
-    theirs *= sweep.generations * sweep.disorders * sweep.seeds
+    theirs *= sweep.optimisers["ga"].generations * sweep.disorders * sweep.seeds
     with scratch():
         warm_up()
-        two = command("run", path, "--workers", 2)
-        one = command(
-            "run",
-            path,
-            "--workers",
-            1,
-            "--out",
-            "one",
-            preexec_fn=lambda: os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]),
-        )
-        reduced = command("reduce", "one")
-    print(f"genoxide, from 2,000 generations of each setting: {theirs:.0f} CPU s")
-    print(
-        f"gibbsga on two cores: {two.wall:.1f} s, {two.cpu:.1f} CPU s, "
-        f"ratio {theirs / two.cpu:.1f} (target 20)"
-    )
-    print(
-        f"on one core: {one.wall:.1f} s, "
-        f"so two give {one.wall / two.wall:.2f} times the speed (target 1.8)"
-    )
-    print(
-        f"`gibbsga reduce`: {reduced.wall:.2f} s, "
-        f"{reduced.wall / two.wall:.1%} of the sweep on two cores (target 5%)"
-    )
-
-
-def overhead():
-    """What the cluster and the store add to 4,096 runs of about 10 ms, on two cores."""
-    with scratch():
-        path = chain_sweep("short", 10_000, disorders=16, seeds=256)
-        sweep = read_sweep(path)
-        gibbsga.run(chain_sweep("warm", 10))
-        records = tasks.survey_instances(sweep.model(0), 0, range(16), lambda: None)
-        halves = np.array_split(np.argwhere(np.ones(sweep.shape)), 2)
-
-        def bare():
-            with ThreadPoolExecutor(2) as pool:
-                list(
-                    pool.map(
-                        lambda half: tasks.run_batch(sweep, half, records, lambda: None), halves
-                    )
-                )
-
-        clocks = [(time.perf_counter(), time.process_time())]
-        for work in (bare, lambda: gibbsga.run(path, workers=2)):
-            work()
-            clocks.append((time.perf_counter(), time.process_time()))
-    (bare_wall, bare_cpu), (wall, cpu) = np.diff(clocks, axis=0)
-    print(f"in two bare threads: {bare_wall:.1f} s, {bare_cpu / 4.096:.1f} CPU ms a run")
-    print(
-        f"gibbsga.run adds {wall / bare_wall - 1:.1%} on the clock and "
-        f"{cpu / bare_cpu - 1:.1%} in CPU time (target 10%)"
-    )
+        command("run", chain_sweep("limits", 10, extra=SK_LIMIT))
+        usage = command("run", path, "--workers", 2)
+    heading("our s on two cores", "our CPU s", "genoxide's CPU s", "ratio", "target")
+    row(f"{usage.wall:.1f}", f"{usage.cpu:.1f}", f"{theirs:.0f}", *against(theirs / usage.cpu, 50))
 
 
 def start_up():
     """The quick sweep with and without compiled kernels, and the quickest answers."""
     with scratch():
         cold = os.environ | {"NUMBA_CACHE_DIR": str(Path("cache").absolute())}
-        for label, target in (("first", 20), ("later", 5)):
+        for label in ("first", "later"):
             usage = command("run", SWEEPS / "quick.toml", "--out", label, env=cold)
-            print(f"quick sweep, {label} time: {usage.wall:.1f} s (target about {target})")
-        print(f"--help: {command('--help').wall:.2f} s (target 0.5)")
+            print(f"quick sweep, {label} time: {usage.wall:.1f} s")
+        print(f"--help: {command('--help').wall:.2f} s")
         bad = chain_sweep("bad", 10, ga="sigma = 200\np_c = 0.1\np_m = 0.001")
-        print(f"a bad sweep file: {command('run', bad, status=2).wall:.2f} s (target 0.5)")
+        print(f"a bad sweep file: {command('run', bad, status=2).wall:.2f} s")
 
 
 def long_run():

@@ -3,43 +3,26 @@
 import math
 import secrets
 import statistics
-import subprocess
-import sys
-import time
-from pathlib import Path
 
 import numpy as np
-from gibbsga.optimisers.ga.setting import Setting
 
 import peers
-from gibbsga.execution.tasks import run_variables
-from gibbsga.generations import recorded_generations
-from gibbsga.models.generators import generate_instance
-from gibbsga.optimisers.ga.engine import Engine
-from gibbsga.thermometer.learner import Learner
-from gibbsga.thermometer.limits import limit_curve
+from gibbsga.optimisers.ga.parameters import Parameters
+from ours import Runner
+from printing import against, heading, named, row
 
 GENERATIONS = 10_000
 CHAIN, SK = {"kind": "chain", "n": 2000}, {"kind": "sk", "n": 500}
-GENTLE, VIGOROUS = Setting(sigma=2, p_c=0.1, p_m=0.001), Setting(sigma=4, p_c=1.0, p_m=0.005)
+GENTLE = Parameters(sigma=2, p_c=0.1, p_m=0.001)
+VIGOROUS = Parameters(sigma=4, p_c=1.0, p_m=0.005)
+COLUMNS = "model", "M", "selection", "p_c", "p_m", "crossover", "our µs", "genoxide µs"
 
 
 def our_timer(model, setting):
-    """As for the peers, building the instance is left out. A lattice borrows the chain's curve."""
-    instance = generate_instance(model["kind"], tuple(model.get("shape") or [model["n"]]))
-    curve = limit_curve("sk" if model["kind"] == "sk" else "chain", 0.0, 1.0)
-    seeds = iter(range(10**6))
-
-    def seconds(generations):
-        start, recorded = time.process_time(), recorded_generations(generations)
-        engine = Engine(instance, setting, recorded)
-        history = map(instance.per_spin, engine.run(0, 0, next(seeds)))
-        beta = Learner(curve, 10.0, 1.0, 1.0).follow(history, recorded)
-        run_variables(instance, curve, engine.statistics, beta)
-        return (time.process_time() - start) / generations
-
-    seconds(1)
-    return seconds
+    runner, keys = Runner(model), vars(setting) | {"kind": "ga"}
+    del keys["sigma" if setting.selection == "boltzmann" else "beta_s"]
+    runner.run(keys, 1)
+    return lambda generations: runner.run(keys, generations)[0] / generations
 
 
 def within(budget, timer):
@@ -47,63 +30,43 @@ def within(budget, timer):
     return timer(int(np.clip(budget / timer(3), 5, GENERATIONS)))
 
 
-def heading(*extra):
-    print(
-        "| model | M | selection | p_c | p_m | crossover | gibbsga µs | genoxide µs | ratio "
-        "| target |",
-        *extra,
-    )
-    print("|---" * (10 + len(extra)) + "|")
-
-
-def row(model, setting, ours, theirs, target, *extra):
-    size = "×".join(map(str, model["shape"])) if "shape" in model else model["n"]
+def show(model, setting, ours, theirs, target):
     selection = f"σ = {setting.sigma}" if setting.sigma else f"β_s = {setting.beta_s:.2g}"
-    selection += ", replaced" * (
-        "replacement" in setting.selection
-    ) + f", elite {setting.elite}" * bool(setting.elite)
-    verdict = f"{target}" + " MISSED" * (theirs / ours < target)
-    print(
-        f"| {model['kind']} {size} | {setting.population} | {selection} | {setting.p_c:.2g} "
-        f"| {setting.p_m:.2g} "
-        f"| {setting.crossover} | {1e6 * ours:.2f} | {1e6 * theirs:.1f} | {theirs / ours:.1f} "
-        f"| {verdict} |",
-        *extra,
-        flush=True,
-    )
+    selection += ", replaced" * ("replacement" in setting.selection)
+    selection += f", elite {setting.elite}" * bool(setting.elite)
+    operators = selection, f"{setting.p_c:.2g}", f"{setting.p_m:.2g}", setting.crossover
+    times = f"{1e6 * ours:.2f}", f"{1e6 * theirs:.1f}"
+    row(named(model), setting.population, *operators, *times, *against(theirs / ours, target))
 
 
-def paper_settings(with_deap=True):
+def paper_settings():
     """The paper's models, over 10,000 generations; medians of alternating runs."""
-    heading(*["DEAP µs |"] * with_deap)
+    heading(*COLUMNS, "ratio", "target")
     for model, setting, target in (
         (CHAIN, GENTLE, 50),
-        (SK, GENTLE, 100),
-        (CHAIN, VIGOROUS, 10),
-        (SK, VIGOROUS, 10),
+        (CHAIN, VIGOROUS, 15),
+        (SK, GENTLE, 130),
+        (SK, VIGOROUS, 40),
     ):
         timer, ours, theirs = our_timer(model, setting), [], []
         for _ in range(3):
             ours += [timer(GENERATIONS) for _ in range(7)]
             theirs.append(peers.genoxide_seconds(model, setting, GENERATIONS))
-        deap = [f"{1e6 * peers.deap_seconds(model, setting, 100):.0f} |"] if with_deap else []
-        row(model, setting, statistics.median(ours), statistics.median(theirs), target, *deap)
+        show(model, setting, statistics.median(ours), statistics.median(theirs), target)
 
 
-def with_avx2():
-    """The same, with Numba and the peer's BLAS held to AVX2."""
-    subprocess.run([sys.executable, Path(__file__).with_name("run.py"), "avx2-only"], check=True)
-
-
-def compare(cases):
-    heading()
-    ratios = []
+def compare(cases, gentle_target):
+    heading(*COLUMNS, "ratio", "target")
+    ratios = {True: [], False: []}
     for model, setting in cases:
-        ours = within(1.5, our_timer(model, setting))
-        theirs = within(0.7, lambda count: peers.genoxide_seconds(model, setting, count))  # noqa: B023
-        row(model, setting, ours, theirs, 3 if setting.p_m <= 0.01 else 1)
-        ratios.append(theirs / ours)
-    print(f"\nlowest ratio {min(ratios):.1f}, median {statistics.median(ratios):.1f}")
+        ours = within(0.7, our_timer(model, setting))
+        theirs = within(0.5, lambda count: peers.genoxide_seconds(model, setting, count))  # noqa: B023
+        show(model, setting, ours, theirs, gentle_target if setting.p_m <= 0.01 else 1)
+        ratios[setting.p_m <= 0.01].append(theirs / ours)
+    print(
+        f"\nlowest ratio {min(ratios[True]):.1f} at p_m ≤ 0.01 and {min(ratios[False]):.1f} above; "
+        f"median {statistics.median(ratios[True] + ratios[False]):.1f}"
+    )
 
 
 def corners():
@@ -113,8 +76,8 @@ def corners():
         for kind, n in (("chain", 32), ("chain", 20_000), ("sk", 32), ("sk", 2000))
     ]
     models += [{"kind": "lattice", "shape": shape} for shape in ([6, 6], [27, 27, 27])]
-    compare(
-        (model, Setting(population=size, p_c=1.0, **keys))
+    cases = (
+        (model, Parameters(population=size, p_c=1.0, **keys))
         for model in models
         for size in (10, 1000)
         for keys in (
@@ -126,6 +89,7 @@ def corners():
             {"sigma": 2, "p_m": 0.49},
         )
     )
+    compare(cases, 3)
 
 
 def random_settings(count=60):
@@ -151,7 +115,7 @@ def random_settings(count=60):
             if selection == "boltzmann"
             else {"sigma": round(spread(1, size))}
         )
-        return {"kind": kind} | model, Setting(
+        return {"kind": kind} | model, Parameters(
             population=size,
             selection=selection,
             crossover=str(rng.choice(["one-point", "two-point", "uniform"])),
@@ -160,4 +124,4 @@ def random_settings(count=60):
             **pressure,
         )
 
-    compare(case(vigorous=index % 4 == 3) for index in range(count))
+    compare((case(vigorous=index % 4 == 3) for index in range(count)), 8)

@@ -1,19 +1,13 @@
-"""Other GAs on the same work, each with its own operators and a float32 NumPy batch fitness.
+"""The fastest other GA on the same work, with its own operators and a float32 NumPy batch fitness.
 
 Times are CPU seconds a generation, from the first evaluated population to the last.
 """
 
-import array
 import math
-import random
 import time
 
 import genoxide
 import numpy as np
-from deap import algorithms, base, creator, tools
-
-creator.create("Energy", base.Fitness, weights=(-1.0,))
-creator.create("Genome", array.array, typecode="b", fitness=creator.Energy)
 
 
 def batch_energy(model):
@@ -88,24 +82,3 @@ def genoxide_seconds(model, setting, generations):
         on_generation=record,
     )
     return (clock[-1] - clock[0]) / (len(clock) - 1)
-
-
-def deap_seconds(model, setting, generations):
-    energy, toolbox = batch_energy(model), base.Toolbox()
-    toolbox.register("mate", tools.cxOnePoint)
-    toolbox.register("mutate", tools.mutFlipBit, indpb=setting.p_m)
-
-    def evaluated(members):
-        energies = energy(np.frombuffer(b"".join(members), bool).reshape(len(members), -1))
-        for member, value in zip(members, energies.tolist(), strict=True):
-            member.fitness.values = (value,)
-        return members
-
-    members = evaluated(
-        [creator.Genome(random.choices((0, 1), k=model["n"])) for _ in range(setting.population)]
-    )
-    start = time.process_time()
-    for _ in range(generations):
-        parents = tools.selTournament(members, len(members), setting.sigma)
-        members = evaluated(algorithms.varAnd(parents, toolbox, cxpb=setting.p_c, mutpb=1.0))
-    return (time.process_time() - start) / generations

@@ -6,11 +6,15 @@ from pathlib import Path
 
 import pytest
 
+import gibbsga
+from gibbsga import optimisers
 from gibbsga.execution.job_scripts import JobTemplate
+from gibbsga.optimisers import kinds
 from gibbsga.sweep.reading import read_sweep
 from support import ROOT, cli
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ARCHITECTURE = ROOT / "docs" / "architecture.md"
 
 
 def blocks(page, language):
@@ -21,8 +25,22 @@ def blocks(page, language):
 def test_python_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert cli("run", ROOT / "sweeps" / "quick.toml").exit_code == 0
-    for page in PAGES:
+    for page in (page for page in PAGES if page != ARCHITECTURE):
         exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+
+
+def test_an_optimiser_takes_one_module_and_one_line(tmp_path, monkeypatch):
+    (tmp_path / "guessing.py").write_text(blocks(ARCHITECTURE, "python")[0])
+    monkeypatch.setattr(optimisers, "__path__", [*optimisers.__path__, str(tmp_path)])
+    for table in (kinds.KINDS, kinds._STORED_KINDS):  # the second is made from the first
+        monkeypatch.setitem(table, "guessing", "gibbsga.optimisers.guessing:Guessing")
+    guessing = {"kind": "guessing", "population": [3, 30]}
+    sweep = {"generations": 200, "disorders": 2, "optimisers": {"guess": guessing}}
+    runs = gibbsga.run(sweep | {"models": {"c": {"kind": "chain", "n": 8}}}, tmp_path / "out")
+    last = runs.isel(generation=-1).sel(population=30)
+    assert (last["energy_min_so_far"] == last["ground_energy"]).all()
+    assert (last["evaluations"] == 30 * 201).all()
+    assert "guess" in (tmp_path / "out" / "race.csv").read_text()
 
 
 @pytest.mark.parametrize("text", [text for page in PAGES for text in blocks(page, "toml")])

@@ -178,6 +178,24 @@ def test_a_run_that_beats_the_search_lowers_the_ground_energy():
     assert "repeats disagreed on 3 of 3" in note
 
 
+@pytest.mark.usefixtures("careless_search", "no_report")
+def test_a_lower_energy_of_any_optimiser_counts_for_all(tmp_path):
+    sweep = small_sweep(generations=3, models={"sk": {"kind": "sk", "n": 40, "gibbs": "limit"}})
+    alone = gibbsga.run(sweep, tmp_path)["ground_energy"].load()
+    assert cli("anneal", tmp_path, "--beta0", 5, "--xi", 0).exit_code == 0
+    annealed = gibbsga.open(tmp_path)["ground_energy"].load()
+    rival = {"kind": "annealing", "schedule": "power", "beta0": 0.1, "xi": 0.5, "generations": 999}
+    runs = gibbsga.run(sweep | {"optimisers": {"sa": rival}}, tmp_path)
+    lowest = runs["sa"]["energy_min_so_far"].min(["seed", "generation"])
+    assert (lowest < annealed).all()
+    assert (annealed <= alone).all()
+    for name in ("ga", "sa", "anneal-beta5.0-xi0.0"):
+        np.testing.assert_array_equal(gibbsga.open(tmp_path, name)["ground_energy"], lowest)
+    residuals = pd.read_csv(tmp_path / "residual.csv").query("optimiser == 'ga'")["residual"]
+    beside = pd.read_csv(tmp_path / "anneal-beta5.0-xi0.0.csv").query("generation == 3")
+    np.testing.assert_allclose(beside["residual_ga"], residuals)
+
+
 def test_holland_measures_a_schema_in_a_run():
     run = gibbsga.simulate(
         "chain", n=8, generations=5, population=500, keep_populations=True, **SETTING

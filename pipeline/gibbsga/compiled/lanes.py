@@ -37,7 +37,9 @@ def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
     """`array.flat[start : start + 64]` of an array of 32-bit values, with no check of bounds."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        vector = builder.load(vector_at(context, builder, array, values[0], values[1], WORD), align=4)
+        vector = builder.load(
+            vector_at(context, builder, array, values[0], values[1], WORD), align=4
+        )
         return builder.bitcast(vector, _VECTOR)
 
     return _LANES(array, types.int64), generate
@@ -48,7 +50,9 @@ def load_byte_lanes(_typing: Any, array: Any, start: Any) -> Any:
     """`load_lanes` for an int8 array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        narrow = builder.load(vector_at(context, builder, array, values[0], values[1], WORD), align=1)
+        narrow = builder.load(
+            vector_at(context, builder, array, values[0], values[1], WORD), align=1
+        )
         return builder.sext(narrow, _VECTOR)
 
     return _LANES(array, types.int64), generate
@@ -71,7 +75,9 @@ def store_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
     """The reverse of `load_lanes`, for an int32 array."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        builder.store(values[2], vector_at(context, builder, array, values[0], values[1], WORD), align=4)
+        builder.store(
+            values[2], vector_at(context, builder, array, values[0], values[1], WORD), align=4
+        )
 
     return types.void(array, types.int64, _LANES), generate
 

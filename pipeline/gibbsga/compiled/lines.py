@@ -52,7 +52,9 @@ def load_line(_typing: Any, words: Any, start: Any) -> Any:
 @intrinsic  # type: ignore[untyped-decorator]
 def store_line(_typing: Any, words: Any, start: Any, line: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        builder.store(values[2], vector_at(context, builder, words, values[0], values[1], LINE), align=8)
+        builder.store(
+            values[2], vector_at(context, builder, words, values[0], values[1], LINE), align=8
+        )
 
     return types.void(words, types.int64, _LINE), generate
 
