@@ -7,7 +7,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 
 import gibbsga
-from gibbsga.analysis.figures.canvas import COLOURS, house_style
+from gibbsga.analysis.figures.canvas import COLOURS
 
 SWEEP = {
     "generations": 10_000,
@@ -16,6 +16,7 @@ SWEEP = {
     "ga": {"sigma": 2, "p_c": 0.1, "p_m": [0.0001, 0.001]},
     "models": {"chain": {"kind": "chain", "n": 2000, "gibbs": "limit"}},
 }
+STYLE = {"font.size": 9, "svg.fonttype": "none", "svg.hashsalt": "gibbsga"}
 BLUE, ORANGE, GREEN, RED = COLOURS[:4]
 
 
@@ -50,7 +51,7 @@ def draw(row, upper, lower):
 
 def main():
     summary = gibbsga.reduce(gibbsga.run(SWEEP, workers=1)).squeeze().sel(generation=slice(1, None))
-    with house_style():
+    with plt.rc_context(STYLE):
         figure, axes = plt.subplots(
             2, 2, figsize=(8, 5), sharex=True, sharey="row", layout="constrained"
         )

@@ -183,7 +183,7 @@ def test_no_two_lines_look_alike_and_many_are_shared_among_panels(summary):
 
 def test_optimisers_with_their_own_axes_and_lengths_share_a_figure(summary):
     one = summary.sel(model="chain-n100", p_c=0.5)
-    other = one.isel(generation=slice(20), p_m=0, drop=True).rename(sigma="xi_setting")
+    other = one.isel(generation=slice(20), p_m=0, drop=True).rename(sigma="set_xi")
     figure = gibbsga.plot({"ga": one, "sa": other}, "diversity", sigma=2, p_m=[0.001, 0.02])
     assert legend(figure) == ["ga, p_m = 0.001", "ga, p_m = 0.02", "sa, xi = 2", "sa, xi = 3"]
     [(_, y)] = drawn(figure.axes[0], "sa, xi = 3")

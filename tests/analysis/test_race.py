@@ -57,7 +57,7 @@ def test_a_race_of_optimisers_with_different_axes_survives_zarr(tmp_path, capsys
     }
     race = gibbsga.race(runs)
     table = race_table(race)
-    keys = ["sigma", "p_m", "resample", "budget_setting"]
+    keys = ["sigma", "p_m", "resample", "set_budget"]
     assert list(table)[:8] == ["model", *keys, "optimiser", "n", "budget"]
     assert table["optimiser"].tolist() == ["ga"] * 4 + ["[sa]"] * 4 + ["plain"]
     assert table["sigma"].tolist()[:4] == [2, 2, 3, 3]

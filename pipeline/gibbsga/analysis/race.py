@@ -142,7 +142,7 @@ def _entrants(teams: Mapping[str, Team]) -> dict[str, Any]:
     for name, team in teams.items():
         sizes = {key: team.runs.sizes[key] for key in team.settings}
         keys = {
-            f"{key}_setting" if key in _RESERVED else str(key): array.variable.set_dims(sizes)
+            f"set_{key}" if key in _RESERVED else str(key): array.variable.set_dims(sizes)
             for key, array in team.runs.coords.items()
             if array.dims and set(array.dims) <= set(sizes)
         }

@@ -130,7 +130,7 @@ def _xi_row(row: Row) -> Cells:
 def _plateau_row(row: Row) -> Cells:
     start = "still cooling" if row["still_cooling"] else _span(row, "t_plateau", ",.0f")
     return {
-        "plateau from generation": start,
+        "plateau from generation": start + ", but cools on" * row["cools_on"],
         "its T": _span(row, "temperature_plateau", ".3g"),
         "T at the window's end": _span(row, "temperature_window_end", ".3g"),
         "final T": _span(row, "temperature_final", ".3g"),

@@ -45,7 +45,7 @@ class Look(NamedTuple):
 
 
 def symbol(key: str) -> str:
-    return _SYMBOLS.get(key, key.removesuffix("_setting"))
+    return _SYMBOLS.get(key, key.removeprefix("set_"))
 
 
 def line_style(number: int) -> Style:
