@@ -6,6 +6,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from scipy import sparse
 
 from gibbsga.models.generators import generate_instance
 from gibbsga.models.instance import make_instance
+from gibbsga.thermometer import costs
 from gibbsga.thermometer.curve import matched_beta
 from gibbsga.thermometer.reweighting import estimate_curve
 from gibbsga.thermometer.survey import search, survey
@@ -118,7 +121,7 @@ def large_lattices():
         "couplings", "side", "curve", "instances", "most s", "exact", "worst per spin", "agreed"
     )
     for couplings in ("gaussian", "bimodal"):
-        for side, count, with_curve in ((32, 15, False), (80, 1, True)):
+        for side, count, with_curve in ((32, 8, False), (80, 1, True)):
             results = []
             for disorder in range(count):
                 instance, ground = matched_torus(side, couplings, root_seed, disorder)
@@ -134,7 +137,7 @@ def agreement():
     """How often a search without a curve claims agreement on a wrong ground state."""
     root_seed = fresh_seed()
     heading("side", "effort", "searches", "wrong", "agreed", "wrong and agreed")
-    for side, effort in ((16, 0.015), (24, 0.03), (32, 0.06), (48, 0.002), (48, 0.05)):
+    for side, effort in ((16, 0.015), (24, 0.03), (32, 0.06), (48, 0.002)):
         results = []
         for disorder in range(24):
             couplings = "bimodal" if disorder % 3 else "gaussian"
@@ -156,7 +159,7 @@ def g22():
     published = make_instance(first - 1, second - 1, -1.0 * weights, np.zeros(2000))
     rng = np.random.default_rng(fresh_seed())
     heading("labels", "s", "cut", "agreed")
-    for at in range(3):
+    for at in range(2):
         found, seconds = timed(
             survey, solvable.shuffled(published, rng) if at else published, False
         )
@@ -168,19 +171,19 @@ def solved_cases(root_seed):
     """Instances with their ground energy per spin and exact energies at some β, and efforts."""
     rng, beta = np.random.default_rng(root_seed), np.geomspace(0.05, 5, 40)
     for _, *case in solvable.pfaffian_tori(16):
-        yield *case, (0.002, 0.02, 1)
+        yield *case, (0.004, 0.04, 1)
     for _, *case in solvable.pfaffian_tori(32):
-        yield *case, (0.001, 0.01, 0.06)
+        yield *case, (0.002, 0.02, 0.12)
     for side in (12, 16, 24):
         ferromagnet = generate_instance("lattice", (side, side), j0=1, j=0)
         energy = solvable.kaufman_energy(side, beta / 5)
-        yield solvable.shuffled(ferromagnet, rng), -2, beta / 5, energy, (0.003, 0.03, 0.3)
-    for disorder in range(12):
+        yield solvable.shuffled(ferromagnet, rng), -2, beta / 5, energy, (0.006, 0.06, 0.6)
+    for disorder in range(48):
         parts = [generate_instance("sk", (18,), root_seed=root_seed, disorder=disorder)]
         parts.append(solvable.strip(3 + disorder % 4, 60, rng, field=0.3 * (disorder % 3)))
         for instance in parts:
             ground, energy = solvable.exact_answers(instance, beta)
-            yield instance, ground, beta, energy, (0.001, 0.02, 1)
+            yield instance, ground, beta, energy, [(0.002, 0.04, 1)[disorder // 4 % 3]]
 
 
 def calibration():
@@ -202,6 +205,28 @@ def calibration():
     heading(*names)
     for totals in pd.DataFrame(results, columns=names).groupby(names[0]).sum().itertuples():
         row(*totals)
+
+
+def predictions():
+    """The CPU time and memory of a survey, beside what `plan` expects."""
+    compile_kernels()
+    heading("model", "curve", "s", "expected", "MB", "expected")
+    models = [("chain", (2000,), None), *(("sk", (n,), None) for n in (20, 50, 150, 300, 1000))]
+    models += [("lattice", shape, None) for shape in ((6, 6), (16, 16), (6, 6, 6), (10, 10, 10))]
+    models += [("regular", (500,), 3), ("diluted", (400,), 10), ("sk", (2000,), None)]
+    for kind, shape, degree in models:
+        for with_curve in (False, True):
+            instance = generate_instance(kind, shape, degree=degree)
+            seconds = timed(survey, instance, with_curve)[1] if instance.n < 1000 else None
+            # Tracing slows Python, which matters only on small instances.
+            tracemalloc.start()
+            traced = timed(survey, replace(instance), with_curve)[1]
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            expected = costs.survey_seconds(instance.size, with_curve, 1)
+            times = f"{seconds or traced:.3g}", f"{expected:.3g}"
+            memory = f"{peak / 1e6:.1f}", f"{costs.survey_bytes(instance.size) / 1e6:.1f}"
+            row(f"{kind} {shape}", with_curve, *times, *memory)
 
 
 _SURVEY_SK = """
@@ -271,8 +296,8 @@ def _long_curve(root_seed, disorder):
 
 
 def sk_curves():
-    """The curves of five SK instances, n = 500, beside 4e18ede's and those of far longer runs."""
-    root_seed, disorders = fresh_seed(), range(5)
+    """The curves of four SK instances, n = 500, beside 4e18ede's and those of far longer runs."""
+    root_seed, disorders = fresh_seed(), range(4)
     long = np.array([_long_curve(root_seed, disorder) for disorder in disorders])
     heading("code", "s", "mean worst error", "stated")
     both = _survey_sk({}, root_seed, [(disorder, True) for disorder in disorders])

@@ -63,6 +63,12 @@ class Instance:
         return sum(int(np.abs(part).sum(dtype=np.int64)) for part in (self.weights, self.fields))
 
     @property
+    def largest_field(self) -> int:
+        """No spin's local field lies further from 0 than this."""
+        values = np.concatenate([self.weights, self.fields], dtype=np.float64)
+        return int(_largest_field(self.first, self.second, values, self.n))
+
+    @property
     def is_rounded(self) -> bool:
         """Whether the grid changed the values that it was given within their first 12 digits."""
         return self.rounding > 1e-11 * self.unit * self.reach

@@ -77,7 +77,7 @@ def ladder_cycles(size: Size, rungs: int) -> float:
 def tempering_rounds(size: Size, effort: float) -> list[int]:
     """The sweeps in all after which the curve's error is looked at."""
     affordable = max(512, _REPEAT_CYCLES / ladder_cycles(size, rungs(size)))
-    most = min(4096 if keeps_fields(size) else 65_536, affordable)
+    most = min(4096 if keeps_fields(size) else 32_768, affordable)
     return _doubling(1024 if size.is_dense else min(8192, 16 * size.n), max(16, effort * most))
 
 

@@ -25,7 +25,7 @@ from gibbsga.compiled.lanes import (
     subtract_lanes,
 )
 from gibbsga.compiled.random import draw_index
-from gibbsga.models.instance import Instance
+from gibbsga.models.instance import LARGEST_FIELD, Instance
 from gibbsga.thermometer.costs import CYCLES_BETWEEN_CHECKS, sweep_cycles
 
 Integers = NDArray[np.int64]
@@ -48,6 +48,7 @@ class Graph(NamedTuple):
     fields: NDArray[np.int32]
     aligned_fields: NDArray[np.int32]  # each spin's local field with all spins up
     noise: Singles
+    stretch: int  # so many local fields add up in 32 bits, which is far quicker than in 64
 
 
 def _metropolis(chance: Floats) -> Floats:
@@ -57,7 +58,8 @@ def _metropolis(chance: Floats) -> Floats:
 def make_graph(instance: Instance, rule: Callable[[Floats], Floats] = _metropolis) -> Graph:
     """`rule` gives the β s h at which a spin s in the local field h flips with a given chance."""
     aligned_fields = (instance.matrix.sum(axis=1) + instance.fields).astype(np.int32)
-    return Graph(*instance.adjacency, instance.fields, aligned_fields, _noise(rule))
+    stretch = LARGEST_FIELD // max(1, instance.largest_field)
+    return Graph(*instance.adjacency, instance.fields, aligned_fields, _noise(rule), stretch)
 
 
 def field_sizes(instance: Instance) -> Floats:
@@ -119,13 +121,16 @@ def draw_noise(graph: Graph, random: int) -> tuple[int, Any]:
 def sweep_block(
     graph: Graph, block: Integers, energies: Integers, betas: Singles, random: int
 ) -> int:
-    for site in range(len(block)):
-        half_costs = negate_lanes(_local_field(graph, block, site), block[site])
-        random, noise = draw_noise(graph, random)
-        flips = scaled_below(half_costs, load_lanes(betas, 0), noise)
+    for start in range(0, len(block), graph.stretch):
+        half_change = repeat_lanes(0)
+        for site in range(start, min(start + graph.stretch, len(block))):
+            half_costs = _half_costs(graph, block, site)
+            random, noise = draw_noise(graph, random)
+            flips = scaled_below(half_costs, load_lanes(betas, 0), noise)
+            half_change = add_lanes(half_change, keep_lanes(half_costs, flips))
+            block[site] ^= flips
         for _ in range(2):  # the whole change could overflow a lane
-            accumulate_lanes(energies, 0, keep_lanes(half_costs, flips))
-        block[site] ^= flips
+            accumulate_lanes(energies, 0, half_change)
     return random
 
 
@@ -135,17 +140,21 @@ def measure_block(graph: Graph, block: Integers, energies: Integers) -> None:
     for lane in range(WORD):
         energies[lane] = 0
     for site in range(len(block)):
-        up = ~block[site]
-        accumulate_lanes(energies, 0, negate_lanes(_local_field(graph, block, site), up))
-        accumulate_lanes(energies, 0, negate_lanes(repeat_lanes(graph.fields[site]), up))
+        accumulate_lanes(energies, 0, _half_costs(graph, block, site))
+        if graph.fields[site]:
+            own = negate_lanes(repeat_lanes(graph.fields[site]), block[site])
+            accumulate_lanes(energies, 0, own)
     for lane in range(WORD):
-        energies[lane] >>= 1
+        energies[lane] = -energies[lane] >> 1
 
 
 @inline
-def _local_field(graph: Graph, block: Integers, site: int) -> Any:
-    opposed = repeat_lanes(0)
+def _half_costs(graph: Graph, block: Integers, site: int) -> Any:
+    """The spin times its local field, which is half the cost of its flip."""
+    own, opposed = block[site], repeat_lanes(0)
     for edge in range(graph.starts[site], graph.starts[site + 1]):
         weight = repeat_lanes(graph.weights[edge])
-        opposed = add_lanes(opposed, keep_lanes(weight, block[graph.neighbours[edge]]))
+        opposed = add_lanes(opposed, keep_lanes(weight, own ^ block[graph.neighbours[edge]]))
+    if graph.fields[site]:
+        opposed = add_lanes(opposed, keep_lanes(repeat_lanes(graph.fields[site]), own))
     return subtract_lanes(repeat_lanes(graph.aligned_fields[site]), add_lanes(opposed, opposed))

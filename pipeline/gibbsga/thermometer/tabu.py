@@ -76,16 +76,15 @@ def _exact_guide(instance: Instance) -> _Guide:
 
 def _rounded_guide(instance: Instance) -> _Guide:
     """Values are rounded up or down at random, so that equal ones do not add up their errors."""
-    exact, n = instance.padded_matrix, instance.n
-    loads = np.abs(exact[:n]).sum(axis=1) + np.abs(instance.fields)
-    unit = max(1.0, float(loads.max()) / (np.iinfo(np.int16).max - n))
+    side, n = len(instance.padded_matrix), instance.n
+    unit = max(1.0, instance.largest_field / (np.iinfo(np.int16).max - n))
     values = np.append(instance.weights, instance.fields) / unit
     rounded = np.floor(values + uniforms(np.random.PCG64(instance.checksum), len(values)))
     weights, fields = np.split(rounded.astype(np.int16), [len(instance.weights)])
-    matrix = aligned_zeros((len(exact), len(exact)), np.int16)
+    matrix = aligned_zeros((side, side), np.int16)
     matrix[instance.first, instance.second] = matrix[instance.second, instance.first] = weights
     noise = math.sqrt(np.square(rounded - values).sum())
-    return _Guide(matrix, fields, unit, noise, aligned_zeros((5, len(exact)), np.int16))
+    return _Guide(matrix, fields, unit, noise, aligned_zeros((5, side), np.int16))
 
 
 @kernel
