@@ -210,22 +210,26 @@ def calibration():
 def predictions():
     """The CPU time and memory of a survey, beside what `plan` expects."""
     compile_kernels()
+    survey(generate_instance("sk", (10,)), True)
     heading("model", "curve", "s", "expected", "MB", "expected")
-    models = [("chain", (2000,), None), *(("sk", (n,), None) for n in (20, 50, 150, 300, 1000))]
-    models += [("lattice", shape, None) for shape in ((6, 6), (16, 16), (6, 6, 6), (10, 10, 10))]
+    models = [("chain", (2000,), None), *(("sk", (n,), None) for n in (20, 50, 150, 500))]
+    models += [("lattice", shape, None) for shape in ((16, 16), (6, 6, 6), (10, 10, 10))]
     models += [("regular", (500,), 3), ("diluted", (400,), 10), ("sk", (2000,), None)]
     for kind, shape, degree in models:
         for with_curve in (False, True):
             instance = generate_instance(kind, shape, degree=degree)
-            seconds = timed(survey, instance, with_curve)[1] if instance.n < 1000 else None
-            # Tracing slows Python, which matters only on small instances.
+            seconds = timed(survey, instance, with_curve)[1]
+            # Tracing slows the survey, so it gets a run of its own, on a copy with nothing cached.
             tracemalloc.start()
-            traced = timed(survey, replace(instance), with_curve)[1]
+            survey(replace(instance), with_curve)
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             expected = costs.survey_seconds(instance.size, with_curve, 1)
-            times = f"{seconds or traced:.3g}", f"{expected:.3g}"
-            memory = f"{peak / 1e6:.1f}", f"{costs.survey_bytes(instance.size) / 1e6:.1f}"
+            times = f"{seconds:.3g}", f"{expected:.3g}"
+            memory = (
+                f"{peak / 1e6:.1f}",
+                f"{costs.survey_bytes(instance.size, with_curve, 1) / 1e6:.1f}",
+            )
             row(f"{kind} {shape}", with_curve, *times, *memory)
 
 
@@ -296,8 +300,8 @@ def _long_curve(root_seed, disorder):
 
 
 def sk_curves():
-    """The curves of four SK instances, n = 500, beside 4e18ede's and those of far longer runs."""
-    root_seed, disorders = fresh_seed(), range(4)
+    """The curves of three SK instances, n = 500, beside 4e18ede's and those of far longer runs."""
+    root_seed, disorders = fresh_seed(), range(3)
     long = np.array([_long_curve(root_seed, disorder) for disorder in disorders])
     heading("code", "s", "mean worst error", "stated")
     both = _survey_sk({}, root_seed, [(disorder, True) for disorder in disorders])
@@ -337,3 +341,13 @@ def against_tabu():
             f"| {'ABOVE' if highest > theirs else 'equal' if highest == theirs else 'below'} |",
             flush=True,
         )
+
+
+if __name__ == "__main__":
+    checks = tori, large_lattices, g22, calibration, agreement, sk_curves, predictions
+    named = {check.__name__: check for check in checks}
+    if unknown := set(sys.argv[1:]) - set(named):
+        sys.exit(f"no check {unknown.pop()!r}; choose from {', '.join(named)}")
+    for name in sys.argv[1:] or named:
+        print(f"\n## {name}: {named[name].__doc__}\n", flush=True)
+        named[name]()

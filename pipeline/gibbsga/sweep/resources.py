@@ -57,7 +57,10 @@ def task_bytes(grids: Collection[Grid]) -> float:
     def need(grid: Grid, model: Model) -> float:
         size = model.size
         instance = 100 * size.edges + 8 * size.n**2 * size.is_dense
-        return instance + max(grid.optimiser.memory(size) + 100 * size.n, costs.survey_bytes(size))
+        return instance + max(
+            grid.optimiser.memory(size) + 100 * size.n,
+            costs.survey_bytes(size, model.stores_curve, model.effort),
+        )
 
     return 50e6 + max(need(grid, model) for grid in grids for model in grid.models.values())
 

@@ -97,16 +97,18 @@ def survey_seconds(size: Size, with_curve: bool, effort: float) -> float:
         cycles = _ground_cycles(size, effort) + with_curve * _curve_cycles(size, effort)
         seconds += cycles / _CYCLES_PER_SECOND
     elif not size.is_chain:
-        seconds += 2**size.n * 2e-8 + 1e-5 * min(2**size.n, 4096) * with_curve
+        states = 2**size.n
+        seconds += 1e-3 + 1e-8 * states + with_curve * (3e-8 * states + 2e-5 * min(states, 4096))
     return seconds
 
 
-def survey_bytes(size: Size) -> float:
+def survey_bytes(size: Size, with_curve: bool, effort: float) -> float:
     """The most memory that a survey needs beside the instance."""
     if size.is_searched:
-        samples = 24 * REPEATS * rungs(size) * MOST_SAMPLES
-        return samples + 200 * size.n + (20 if size.is_dense else 250) * size.edges
-    return 0 if size.is_chain else 40 * 2**size.n
+        samples = with_curve * min(MOST_SAMPLES, tempering_rounds(size, effort)[-1])
+        graph = 200 * size.n + (40 if size.is_dense else 250) * size.edges
+        return 22 * REPEATS * rungs(size) * samples + graph
+    return 0 if size.is_chain else 24 * 2**size.n + with_curve * 25e3 * min(2**size.n / 2, 4096)
 
 
 def _ground_cycles(size: Size, effort: float) -> float:
@@ -115,14 +117,22 @@ def _ground_cycles(size: Size, effort: float) -> float:
         return walks * (_walk_cycles(size) + 5e4)
     rounds = ground_rounds(size, effort)
     usual = [sweeps for sweeps in rounds if sweeps <= 3 * rounds[0] * patience(size)]
-    # The levels add up to about three times the first, and contracting one costs about 32 sweeps.
-    return LINEAGES * sum(3 * (sweeps + 32) * sweep_cycles(size) + 1e7 for sweeps in usual)
+    # The levels add up to about four times the first, and contracting one costs about 32 sweeps.
+    return LINEAGES * sum(4 * (sweeps + 32) * _measured_sweep(size) + 1e7 for sweeps in usual)
 
 
 def _curve_cycles(size: Size, effort: float) -> float:
-    sweeps = min(tempering_rounds(size, effort)[-1], max(4096, 25 * size.n))
-    cycles = REPEATS * sweeps * ladder_cycles(size, rungs(size))
-    return 1e8 + cycles * (1.5 if has_clusters(size) else 1)
+    usual = min(4096, 40 * size.n) if size.is_dense else max(8192, 75 * size.n)
+    sweeps = REPEATS * min(tempering_rounds(size, effort)[-1], usual)
+    if keeps_fields(size):
+        return 1e8 + 2 * sweeps * ladder_cycles(size, rungs(size))
+    cycles = sweeps * rungs(size) / 64 * _measured_sweep(size)
+    return 2e8 + cycles * (1.3 if has_clusters(size) else 1)
+
+
+def _measured_sweep(size: Size) -> float:
+    """`sweep_cycles` as measured with AVX2. Unlike that budget, it changes no result."""
+    return 60 * size.n + 24 * size.edges + 1000
 
 
 def _walk_cycles(size: Size) -> float:
