@@ -12,7 +12,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from llvmlite import binding
 from scipy import sparse
 
 from gibbsga.models.generators import generate_instance
@@ -29,7 +28,6 @@ sys.path.append(str(ROOT / "tests"))
 import solvable  # noqa: E402
 
 RELEASED = "4e18ede"
-AVX2_ONLY = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 
 
 def timed(function, *arguments, **options):
@@ -254,7 +252,7 @@ print(json.dumps(results))
 """
 
 
-def _survey_sk(cpu, root_seed, cases):
+def _survey_sk(root_seed, cases):
     """For the release, then our code: the seconds, energy, stated error and curve of each case."""
     with tempfile.TemporaryDirectory() as folder:
         archive = subprocess.check_output(["git", "-C", ROOT, "archive", RELEASED, "pipeline"])
@@ -265,7 +263,7 @@ def _survey_sk(cpu, root_seed, cases):
         ):
             script = _SURVEY_SK.format(models=models, survey=module)
             command = [sys.executable, "-c", script, json.dumps([root_seed, cases])]
-            environment = os.environ | cpu | {"PYTHONPATH": str(source / "pipeline")}
+            environment = os.environ | {"PYTHONPATH": str(source / "pipeline")}
             yield np.array(json.loads(subprocess.check_output(command, env=environment)))
 
 
@@ -273,17 +271,13 @@ def against_released():
     """One SK search at n = 500, beside 4e18ede. The paper's sweep needs only the ground state."""
     root_seed = fresh_seed()
     cases = [(disorder, False) for disorder in range(16)] + [(16, True), (17, True)]
-    cpus = {"AVX2": AVX2_ONLY}
-    if binding.get_host_cpu_features().get("avx512f"):
-        cpus["AVX-512"] = {}
-    heading("CPU", "search", f"{RELEASED}: s", "ours: s", "times as fast", "lower, equal, higher")
-    for name, cpu in cpus.items():
-        released, ours = _survey_sk(cpu, root_seed, cases)
-        for work, part in (("ground state", slice(16)), ("with its curve", slice(16, None))):
-            before, after = released[part, 0].mean(), ours[part, 0].mean()
-            order = np.sign(ours[part, 1] - released[part, 1])
-            energies = ", ".join(str((order == sign).sum()) for sign in (-1, 0, 1))
-            row(name, work, f"{before:.2f}", f"{after:.2f}", f"{before / after:.1f}", energies)
+    released, ours = _survey_sk(root_seed, cases)
+    heading("search", f"{RELEASED}: s", "ours: s", "times as fast", "lower, equal, higher")
+    for work, part in (("ground state", slice(16)), ("with its curve", slice(16, None))):
+        before, after = released[part, 0].mean(), ours[part, 0].mean()
+        order = np.sign(ours[part, 1] - released[part, 1])
+        energies = ", ".join(str((order == sign).sum()) for sign in (-1, 0, 1))
+        row(work, f"{before:.2f}", f"{after:.2f}", f"{before / after:.1f}", energies)
 
 
 def _long_curve(root_seed, disorder):
@@ -304,7 +298,7 @@ def sk_curves():
     root_seed, disorders = fresh_seed(), range(3)
     long = np.array([_long_curve(root_seed, disorder) for disorder in disorders])
     heading("code", "s", "mean worst error", "stated")
-    both = _survey_sk({}, root_seed, [(disorder, True) for disorder in disorders])
+    both = _survey_sk(root_seed, [(disorder, True) for disorder in disorders])
     for code, results in zip((RELEASED, "ours"), both, strict=True):
         seconds, _, stated = results[:, :3].mean(axis=0)
         error = np.abs(results[:, 3:] - long).max(axis=1).mean()

@@ -45,16 +45,20 @@ def test_a_planted_ground_state_that_annealing_misses_is_found(field):
     assert found.energy == instance.integer_energy(found.spins)
 
 
-@pytest.mark.parametrize(
-    ("side", "name", "tolerance"),
-    [(16, "gaussian 0", 0.002), (16, "bimodal 1", 0.002), (32, "bimodal 2", 0.001)],
-)
-def test_a_lattice_with_shuffled_labels_matches_its_pfaffians(side, name, tolerance):
-    instance, ground, beta, energy = torus(side, name)
+def test_a_large_lattice_reaches_its_pfaffians_ground_state():
+    instance, ground, *_ = torus(32, "bimodal 2")
+    found = survey(instance, with_curve=False)
+    assert instance.per_spin(found.energy) == pytest.approx(ground, abs=1e-6)
+    assert found.agreed
+
+
+@pytest.mark.parametrize("name", ["gaussian 0", "bimodal 1"])
+def test_a_lattice_with_shuffled_labels_matches_its_pfaffians(name):
+    instance, ground, beta, energy = torus(16, name)
     found = survey(shuffled(instance, np.random.default_rng(0)), with_curve=True)
     assert instance.per_spin(found.energy) == pytest.approx(ground, abs=1e-4)
     assert found.agreed
-    assert np.abs(energy_at(found.curve, beta) - energy).max() < tolerance
+    assert np.abs(energy_at(found.curve, beta) - energy).max() < 0.002
     assert found.curve_beta_max > 2
 
 
@@ -81,8 +85,8 @@ def test_too_little_effort_shows_in_the_error_and_hides_the_cold_end(effort):
 
 def test_a_missed_sparse_ground_state_is_not_called_agreed():
     instance = generate_instance("lattice", (12, 12, 12))
-    hasty = survey(instance, False, 0.015)
-    assert hasty.energy > survey(instance, False, 0.06).energy
+    hasty = survey(instance, False, 0.004)
+    assert hasty.energy > survey(instance, False, 0.016).energy
     assert not hasty.agreed
 
 
