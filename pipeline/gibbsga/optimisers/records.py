@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbsga.aliases import Floats
-from gibbsga.compiled.jit import inline, kernel, routine
+from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.lines import (
     LINE,
     line_total,
@@ -61,10 +61,17 @@ def restart(records: Records) -> None:
 @inline
 def observe(records: Records, genomes: Words, energies: Words, evaluations: int) -> float:
     """End a generation that took so many evaluations, and return its mean energy."""
+    mean = note(records, genomes, energies, evaluations)
+    end_generation(records, genomes, energies)
+    return mean
+
+
+@inline
+def note(records: Records, genomes: Words, energies: Words, evaluations: int) -> float:
+    """The same for members that were seen within a generation."""
     mean, leader = tally(records, energies, evaluations)
     if leader >= 0:
         copy_genome(genomes[leader], records.best)
-    end_generation(records, genomes, energies)
     return mean
 
 
@@ -96,11 +103,6 @@ def end_generation(records: Records, genomes: Words, energies: Words) -> None:
         _record(records, genomes, energies, records.counters[RECORDED])
         records.counters[RECORDED] += 1
     records.counters[GENERATION] += 1
-
-
-@kernel
-def observe_from_python(records: Records, genomes: Words, energies: Words) -> float:
-    return observe(records, genomes, energies, 0)
 
 
 @inline

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.errors import RunError
@@ -17,8 +18,9 @@ from gibbsga.models.instance import Instance
 from gibbsga.optimisers.engine import Engine
 from gibbsga.optimisers.keys import MOST_MEMBERS, Setting
 from gibbsga.optimisers.python.code import Files, Pickled, is_installed
-from gibbsga.optimisers.python.problem import Evaluator, Problem
-from gibbsga.optimisers.records import GENERATION, blank_records, observe_from_python
+from gibbsga.optimisers.python.evaluator import Evaluator
+from gibbsga.optimisers.python.problem import Problem
+from gibbsga.optimisers.records import GENERATION, blank_records
 
 _global_generators = threading.Lock()
 _ENDED = object()
@@ -56,8 +58,8 @@ class PythonEngine(Engine):
         for step in range(len(means)):
             self._checkpoint()  # a generation may take any time
             with self._blamed():
-                genomes, energies = self._next_population()
-            means[step] = observe_from_python(self.records, genomes, energies)
+                spins = self._next_population()
+                means[step] = self._evaluator(spins, self.records, yielded=True)[0]
         return state
 
     def _start(self, seed: int) -> Iterator[Any]:
@@ -70,20 +72,27 @@ class PythonEngine(Engine):
             raise RunError("it is no generator; `yield` each generation's spins")
         return generator
 
-    def _next_population(self) -> tuple[Words, Words]:
+    def _next_population(self) -> NDArray[Any]:
         yielded = next(self._generator, _ENDED)
         if yielded is _ENDED:
             raise RunError(
                 f"it ended, but must yield generations 0 to {self.records.generations[-1]}; "
                 "loop with `while True`, or lower generations"
             )
-        genomes, energies = self._evaluator.population(yielded)
+        try:
+            spins = np.asarray(yielded)
+        except ValueError:
+            raise RunError("it yielded members of unequal lengths") from None
+        if spins.ndim != 2:
+            return spins  # for the evaluator to refuse
+        if len(spins) > MOST_MEMBERS:
+            raise RunError(f"it yielded {len(spins):,} members; the limit is {MOST_MEMBERS:,}")
         if self._keeping and self.records.counters[GENERATION] == 0:
-            kept = blank_records(self.instance.n, len(genomes), self.records.generations, True)
+            kept = blank_records(self.instance.n, len(spins), self.records.generations, True)
             self.records = self.records._replace(genomes=kept.genomes, energies=kept.energies)
-        if self._keeping and len(genomes) != self.records.genomes.shape[1]:
+        if self._keeping and len(spins) != self.records.genomes.shape[1]:
             raise RunError("its population changes in size, so it cannot be kept")
-        return genomes, energies
+        return spins
 
     @contextlib.contextmanager
     def _blamed(self) -> Iterator[None]:
