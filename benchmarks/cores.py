@@ -113,7 +113,10 @@ def check_the_sampling():
 
 
 def cost_of_runs(sweep, cores):
-    """CPU seconds of a sweep's runs in one process, cut into batches as for so many cores."""
+    """CPU seconds of a sweep's runs in one process, batched and saved as on so many cores.
+
+    Two threads stand in for those cores, so the clock that times the saves is slowed to match.
+    """
     fill, stage, run_batch = driver.Driver.fill, driver._Stage, tasks.run_batch
     cost, in_tasks = SimpleNamespace(), []
 
@@ -139,6 +142,7 @@ def cost_of_runs(sweep, cores):
         mock.patch.object(tasks, "run_batch", timed_batch),
         mock.patch.object(driver.Driver, "fill", timed_fill),
         mock.patch.object(driver, "_Stage", wide_stage),
+        mock.patch.object(driver, "_SAVE_SECONDS", driver._SAVE_SECONDS * cores / 2),
         mock.patch.object(node, "processes_that_pay", return_value=1),
     ):
         gibbsga.run(sweep, workers=2)

@@ -67,7 +67,7 @@ class _Filling:
     job: Job
     region: Region
     awaited: int
-    unsaved: Block | None = None
+    block: Block | None = None  # read when the first of them arrives
 
 
 class Driver:
@@ -165,7 +165,7 @@ class Driver:
         self._failures += [f"{grid.describe(run)}: {why}" for run, why in results.failures.items()]
         job.note_pace(runs[0], results.seconds / estimate)
 
-        block = filling.unsaved = filling.unsaved or job.store.salvage(filling.region).block
+        block = filling.block = filling.block or job.store.salvage(filling.region).block
         self._unsaved.add(filling)
         finished = grid.places(runs)[[run not in results.failures for run in runs]]
         inside = tuple((finished - [part.start for part in filling.region]).T)
@@ -195,9 +195,8 @@ class Driver:
             self._records.flush()  # first: a run that is done never offers its best again
             for filling in fillings:
                 self._unsaved.remove(filling)
-                block, filling.unsaved = filling.unsaved, None
-                assert block
-                filling.job.store.write_block(block)
+                assert filling.block
+                filling.job.store.write_block(filling.block)
 
 
 def _count(jobs: Iterable[Job]) -> int:

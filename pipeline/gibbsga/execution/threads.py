@@ -56,13 +56,13 @@ class Threads:
             # An endless loop in a user's optimiser would otherwise keep a notebook busy for good.
             # Numba's compiler is left to finish, as it does not expect to be interrupted.
             frame = _frame(thread)
-            if frame and not any(_COMPILER in entry.filename for entry in _stack(frame)):
+            if frame and not _is_compiling(frame):
                 identity = ctypes.c_ulong(thread.ident or 0)
                 ctypes.pythonapi.PyThreadState_SetAsyncExc(identity, ctypes.py_object(_Cancelled))
 
     def activity(self) -> Activity:
         frames = filter(None, map(_frame, self._running.copy().values()))
-        return Activity(self._steps, tuple(f"a task is at {_place(frame)}" for frame in frames))
+        return Activity(self._steps, tuple(map(_state, frames)))
 
     def _run(self, key: int, payload: bytes) -> None:
         def checkpoint() -> None:
@@ -88,6 +88,16 @@ def _stack(frame: FrameType) -> list[traceback.FrameSummary]:
     return [
         entry for entry in traceback.extract_stack(frame) if entry.filename != threading.__file__
     ]
+
+
+def _is_compiling(frame: FrameType) -> bool:
+    return any(_COMPILER in entry.filename for entry in _stack(frame))
+
+
+def _state(frame: FrameType) -> str:
+    if _is_compiling(frame):
+        return "a task waits for a kernel to be compiled"
+    return f"a task is at {_place(frame)}"
 
 
 def _place(frame: FrameType) -> str:
