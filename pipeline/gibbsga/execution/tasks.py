@@ -1,8 +1,10 @@
 """What a worker computes: arrays in, arrays out, with no files and no Dask."""
 
 import itertools
+import pickle
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from gibbsga import schema
 from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.errors import RunError
+from gibbsga.execution.sharing import shared
 from gibbsga.generations import recorded_generations
 from gibbsga.models.energy.descent import quench_energy
 from gibbsga.models.instance import Instance, spins_as_text
@@ -137,12 +140,22 @@ class Measurement:
         return np.array([variables[name] for name in schema.RUN_VARIABLES])
 
 
+def _by_instance(batch: Batch) -> Iterator[tuple[int, Prepared, Iterator[RunKey]]]:
+    """On many cores, many batches are on one instance, and building it holds the GIL."""
+    model = pickle.dumps(batch.model)
+    for disorder, runs in itertools.groupby(batch.runs, lambda run: run.disorder):
+        record = batch.records[disorder]
+        curve = None if record.curve is None else record.curve.tobytes()
+        build = partial(prepare, batch.model, batch.root_seed, disorder, record)
+        with shared((model, batch.root_seed, disorder, record.checksum, curve), build) as prepared:
+            yield disorder, prepared._replace(record=record), runs
+
+
 def run_batch(batch: Batch, checkpoint: Checkpoint) -> Results:
     """`values` has the runs that did not fail, in order."""
     start, optimiser = time.perf_counter(), batch.optimiser
     recorded, values, failures, new_bests = recorded_generations(optimiser.generations), [], {}, {}
-    for disorder, on_instance in itertools.groupby(batch.runs, lambda run: run.disorder):
-        prepared = prepare(batch.model, batch.root_seed, disorder, batch.records[disorder])
+    for disorder, prepared, on_instance in _by_instance(batch):
         instance, measurement = prepared.instance, Measurement(prepared, batch.learning, recorded)
         for number, runs in itertools.groupby(on_instance, lambda run: run.setting):
             engine = optimiser.engine(instance, batch.settings[number], recorded, False)
