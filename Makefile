@@ -2,7 +2,7 @@ PYTHON ?= python3
 SWEEP ?= sweeps/paper.toml
 BIN := .venv/bin
 
-.PHONY: sweep test test-slurm test-sge lint bench
+.PHONY: sweep test test-slurm test-sge lint bench findings pictures
 
 sweep: .venv/has-base
 	$(BIN)/gibbsga run "$(SWEEP)" $(if $(CLUSTER),--cluster "$(CLUSTER)")
@@ -24,6 +24,13 @@ lint: .venv/has-lint
 
 bench: .venv/has-bench
 	$(BIN)/python benchmarks/run.py $(ONLY)
+
+findings: .venv/has-base
+	$(BIN)/python docs/making/findings.py
+
+pictures: .venv/has-base
+	$(BIN)/python docs/making/examples.py
+	$(BIN)/python docs/making/window_rule.py
 
 .venv/has-base: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gibbsga needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'

@@ -1,4 +1,4 @@
-"""Draw window-rule.svg from two settings of the paper's sweep. Run it with Python."""
+"""Draw window-rule.svg from two settings of the paper's sweep."""
 
 import itertools
 from pathlib import Path
@@ -60,7 +60,9 @@ def main():
         axes[0, 0].set_ylabel("mean learned β")
         axes[1, 0].set_ylabel("slope of ln β on ln t")
         axes[1, 0].legend(loc="upper right", borderaxespad=0)
-        figure.savefig(Path(__file__).with_name("window-rule.svg"), metadata={"Date": None})
+        figure.savefig(
+            Path(__file__).parents[1] / "figures" / "window-rule.svg", metadata={"Date": None}
+        )
 
 
 if __name__ == "__main__":
