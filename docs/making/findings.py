@@ -130,6 +130,11 @@ def race():
         )
     ]
     cells = best.pivot(index="model", columns="family", values="cell")
+    lost = best[best["behind_best_low"] > 0].groupby("family")["model"].agg(set).to_dict()
+    lattices = {"square-shape=16x16", "square-shape=24x24"}
+    assert lost == {"ga": set(rows["model"]), "memetic": lattices}
+    for _, ga in best.query("family == 'ga'").groupby(best["model"].str[:2]):
+        assert ga.sort_values("n")["behind_best"].is_monotonic_increasing
     families = ["ga", "memetic", "annealing", "population-annealing"]
     return cells.loc[rows["model"].unique(), families].reset_index()
 

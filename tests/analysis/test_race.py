@@ -228,7 +228,7 @@ def test_runs_without_work_are_left_out_and_do_not_set_the_budget():
 def test_missing_runs_need_partial_but_absent_samples_do_not():
     runs = made_up([[[1], [3]], [[5], [7]]], [1])
     runs["done"][0, 1, 1] = False
-    with pytest.raises(gibbsga.InputError, match="1 runs of a are not done"):
+    with pytest.raises(gibbsga.InputError, match=r"a: 1 of \d+ runs are not done"):
         gibbsga.race({"a": runs})
     assert raced({"a": runs}, partial=True)["residual_at_budget"].item() == pytest.approx(3.5)
     runs["done"][0, 1] = False

@@ -1,11 +1,10 @@
 """Any selection of runs, summed over seeds one block at a time, so that it need not fit memory."""
 
-import contextlib
 import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import xarray as xr
@@ -15,6 +14,8 @@ from gibbsga.aliases import Floats
 from gibbsga.analysis.quantities import CONSTANTS, contributions
 from gibbsga.analysis.uncertainty import Mask, Samples
 from gibbsga.errors import InputError, WorkError
+
+Lazy = TypeVar("Lazy", xr.Dataset, xr.Variable)
 
 SAMPLE_DIMENSIONS = ("disorder", "seed", "generation")
 
@@ -93,7 +94,8 @@ def in_standard_form(runs: xr.Dataset, required: tuple[str, ...]) -> xr.Dataset:
 
 
 def setting_dimensions(runs: xr.Dataset) -> list[str]:
-    return [str(name) for name in runs["energy_mean"].dims if name not in SAMPLE_DIMENSIONS]
+    spanning = runs["energy_mean" if "energy_mean" in runs else "done"]  # a race needs no mean
+    return [str(name) for name in spanning.dims if name not in SAMPLE_DIMENSIONS]
 
 
 def setting_coordinates(runs: xr.Dataset) -> xr.Coordinates:
@@ -102,18 +104,23 @@ def setting_coordinates(runs: xr.Dataset) -> xr.Coordinates:
     return coordinates.compute(scheduler="synchronous").drop_encoding().coords
 
 
-def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
-    """Each setting's ensemble, from runs in standard form."""
-    settings = setting_dimensions(runs)
+def finished_runs(runs: xr.Dataset, partial: bool) -> tuple[Mask, Mask]:
+    """Which runs exist, and which are done. Unless `partial` is set, those must be the same."""
     done = _per_run(runs, "done", True)
     exists = _per_run(runs, "disorder", 0) < _per_run(runs, "samples", math.inf)
     # `where` leaves NaN, which is a run deselected and not one that is missing.
     if not partial and (missing := int((exists & (done == 0)).sum())):
         raise InputError(
-            f"{missing:,} of {exists.sum():,} runs are not done; finish the sweep, or reduce what "
+            f"{missing:,} of {exists.sum():,} runs are not done; finish the sweep, or use what "
             "there is with --partial (partial=True in Python)"
         )
-    done = exists & (done == 1)
+    return exists, exists & (done == 1)
+
+
+def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
+    """Each setting's ensemble, from runs in standard form."""
+    settings = setting_dimensions(runs)
+    exists, done = finished_runs(runs, partial)
     if not done.any():
         raise InputError("no run is done in this selection; run the sweep, or select with sel")
     constants = {name: _constant(runs, name, default) for name, default in CONSTANTS.items()}
@@ -157,9 +164,7 @@ def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
 def _per_run(runs: xr.Dataset, name: str, default: Any = None) -> NDArray[Any]:
     """A variable repeated, as a view, over the dimensions of the runs less generation."""
     sizes = {key: runs.sizes[key] for key in (*setting_dimensions(runs), "disorder", "seed")}
-    with _noticing_damage():
-        variable = runs.variables.get(name, xr.Variable((), default))
-        variable = variable.to_base_variable().compute(scheduler="synchronous")
+    variable = load(runs.variables.get(name, xr.Variable((), default)).to_base_variable())
     if "generation" in variable.dims:  # put there by a scalar selection, or by `where`
         variable = variable.isel(generation=-1)
     return variable.set_dims(sizes).to_numpy()
@@ -207,7 +212,8 @@ def _accumulate(
         range(0, disorders, disorder_step), range(0, seeds, seed_step)
     ):
         where = ..., slice(disorder, disorder + disorder_step), slice(seed, seed + seed_step)
-        values = _load(curves.isel(disorder=where[1], seed=where[2]))
+        part = load(curves.isel(disorder=where[1], seed=where[2]))
+        values = {str(name): array.to_numpy() for name, array in part.items()}
         values |= {name: array[*where, :] for name, array in constants.items()}
         _check_complete(values, done[where], from_logs)
         weight, counted = weights[where][..., None], done[where][..., None]
@@ -228,21 +234,14 @@ def _accumulate(
     return sums, extremes
 
 
-@contextlib.contextmanager
-def _noticing_damage() -> Iterator[None]:
-    """A chunk that fails its checksum raises one of these as it is read."""
+def load(lazy: Lazy) -> Lazy:
+    """Read runs, or a variable of them."""
     try:
-        yield
+        return lazy.compute(scheduler="synchronous")
     except InputError:
         raise
-    except (ValueError, RuntimeError) as error:
+    except (ValueError, RuntimeError) as error:  # a chunk failed its checksum
         raise WorkError(f"the runs cannot be read ({error}); {_REMEDY}") from None
-
-
-def _load(curves: xr.Dataset) -> dict[str, Floats]:
-    with _noticing_damage():
-        loaded = curves.compute(scheduler="synchronous")
-    return {str(name): array.to_numpy() for name, array in loaded.items()}
 
 
 def _check_complete(values: dict[str, Floats], done: Mask, from_logs: bool) -> None:

@@ -11,7 +11,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from gibbsga.aliases import Floats
-from gibbsga.analysis.ensembles import SAMPLE_DIMENSIONS, in_standard_form
+from gibbsga.analysis.ensembles import SAMPLE_DIMENSIONS, finished_runs, in_standard_form, load
 from gibbsga.errors import InputError, WorkError
 
 # A run that ends with this share of the budget has spent it. Else optimisers could not all end
@@ -59,25 +59,20 @@ def enter(name: str, runs: xr.Dataset, partial: bool) -> Team:
         runs = runs.assign(done=runs["done"].isel(generation=-1, drop=True))
     settings = [key for key in runs["done"].dims if key not in ("model", *SAMPLE_DIMENSIONS)]
     runs = runs.transpose("model", *settings, ..., *SAMPLE_DIMENSIONS)
-    state = _read(runs["done"])
-    exists = runs["disorder"] < runs["samples"] if "samples" in runs.coords else xr.DataArray(True)
-    # `where` leaves NaN, which is a run deselected and not one that is missing.
-    missing = int(((runs["done"].copy(data=state) == 0) & exists).sum())
-    if missing and not partial:
-        raise InputError(
-            f"{missing:,} runs of {name} are not done; finish the sweep, or race what there is "
-            "with --partial (partial=True in Python)"
-        )
-    total = np.full(state.shape, math.nan)
+    try:
+        done = finished_runs(runs, partial)[1]
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+    total = np.full(done.shape, math.nan)
     if "evaluations" in runs and "energy_min_so_far" in runs:
         for block in _blocks(runs["evaluations"]):
             total[block] = _read(runs["evaluations"][block])[..., -1]
-    return Team(runs, state == 1, np.where(state == 1, total, math.nan))
+    return Team(runs, done, np.where(done, total, math.nan))
 
 
 def per_instance(runs: xr.Dataset, name: str, default: float = math.nan) -> Floats:
     """A variable as (model, disorder), whatever dimensions a selection has given it."""
-    variable = runs.variables.get(name, xr.Variable((), default)).compute(scheduler="synchronous")
+    variable = load(runs.variables.get(name, xr.Variable((), default)))
     sizes = {key: runs.sizes[key] for key in ("model", "disorder")}
     if others := [key for key in variable.dims if key not in sizes]:
         variable = variable.reduce(np.fmin.reduce, others)
@@ -149,9 +144,4 @@ def _blocks(curves: xr.DataArray) -> Iterator[tuple[slice, ...]]:
 
 
 def _read(array: xr.DataArray) -> NDArray[Any]:
-    try:
-        return array.variable.compute(scheduler="synchronous").to_numpy()
-    except (ValueError, RuntimeError) as error:  # a chunk failed its checksum
-        raise WorkError(
-            f"the store is damaged ({error}); run `gibbsga verify` on its folder, then the sweep"
-        ) from None
+    return load(array.variable).to_numpy()

@@ -33,7 +33,7 @@ class Evaluator:
         wrong = spins
         if spins.dtype.kind in "if":
             dtype = spins.dtype if spins.dtype in _COMPILED_TYPES else np.float64
-            plain = np.require(spins, dtype, "CW")
+            plain = np.require(spins, dtype, ["C", "W"])
             genomes, energies = self._last(len(spins))
             mean = _take(self._model, plain, genomes, energies, records, yielded)
             if not math.isnan(mean):
