@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 
 WORD = 64
 
-_TRUE = ir.Constant(ir.IntType(1), 1)
+_FALSE = ir.Constant(ir.IntType(1), 0)
 
 
 def instruction(result: Any, *parameters: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -42,8 +42,8 @@ def count_ones(builder: Any, word: Any) -> Any:
 
 @instruction(types.int64, types.int64)
 def lowest_one(builder: Any, word: Any) -> Any:
-    """The position of the lowest set bit of a word that is not zero."""
-    return builder.cttz(word, _TRUE)
+    """The position of the lowest set bit, or 64 if there is none."""
+    return builder.cttz(word, _FALSE)
 
 
 @instruction(types.int64, types.int64, types.int64)

@@ -4,6 +4,7 @@ LLVM's own vectoriser does not find the masked additions that a packed genome ca
 Lanes wrap around on overflow; `lane_total` widens first.
 """
 
+import functools
 from typing import Any
 
 from llvmlite import binding, ir
@@ -11,6 +12,7 @@ from numba import config, types
 from numba.extending import intrinsic
 
 from gibbsga.compiled.bits import WORD, instruction
+from gibbsga.compiled.lines import LINE, LINE_TYPE
 from gibbsga.compiled.vectors import call_llvm, repeated, vector_at, vector_type
 
 _VECTOR = ir.VectorType(ir.IntType(32), WORD)
@@ -20,10 +22,16 @@ _ZERO = ir.Constant(_VECTOR, None)
 _LANES = vector_type("Lanes", _VECTOR)
 
 
+def _has_mask_registers() -> bool:
+    features = config.CPU_FEATURES
+    return "+avx512f" in (
+        binding.get_host_cpu_features().flatten() if features is None else features
+    )
+
+
 def _clear_bits(builder: Any, mask: Any) -> Any:
     """A flag for each lane, set where its bit of a word is clear."""
-    features = config.CPU_FEATURES
-    if "+avx512f" in (binding.get_host_cpu_features().flatten() if features is None else features):
+    if _has_mask_registers():
         return builder.not_(builder.bitcast(mask, ir.VectorType(ir.IntType(1), WORD)))
     # Without mask registers, LLVM would move each byte of the word to the vector unit by itself.
     halves = builder.bitcast(mask, ir.VectorType(ir.IntType(32), 2))
@@ -155,6 +163,40 @@ def scaled_below(builder: Any, lanes: Any, scales: Any, bounds: Any) -> Any:
     scaled = builder.fmul(builder.sitofp(lanes, _FLOATS), builder.bitcast(scales, _FLOATS))
     below = builder.fcmp_ordered("<", scaled, builder.bitcast(bounds, _FLOATS))
     return builder.bitcast(below, ir.IntType(WORD))
+
+
+@instruction(LINE_TYPE, _LANES, types.int64, types.int64)
+def signed_sums(builder: Any, lanes: Any, chosen: Any, negative: Any) -> Any:
+    """A line whose total is that of the `chosen` lanes, of which the `negative` ones are negated.
+
+    Each of its words is a sum of eight lanes, which must fit 32 bits.
+    """
+    if _has_mask_registers():
+        lanes = builder.select(_clear_bits(builder, negative), lanes, builder.sub(_ZERO, lanes))
+        lanes = builder.select(_clear_bits(builder, chosen), _ZERO, lanes)
+    else:
+        lanes = builder.mul(lanes, _signs(builder, chosen, builder.and_(chosen, negative)))
+    index = ir.VectorType(ir.IntType(32), LINE)
+    parts = (
+        builder.shuffle_vector(lanes, lanes, index(list(range(start, start + LINE))))
+        for start in range(0, WORD, LINE)
+    )
+    return builder.sext(functools.reduce(builder.add, parts), ir.VectorType(ir.IntType(WORD), LINE))
+
+
+def _signs(builder: Any, chosen: Any, negative: Any) -> Any:
+    """Lanes of 0, 1 and −1. With its two bits side by side, each is only two shifts away."""
+    one, even = chosen.type(1), chosen.type(0x5555555555555555)
+    odd = builder.not_(even)
+    words = (
+        builder.or_(builder.and_(chosen, even), builder.and_(builder.shl(negative, one), odd)),
+        builder.or_(builder.and_(builder.lshr(chosen, one), even), builder.and_(negative, odd)),
+    )
+    halves = (builder.bitcast(word, ir.VectorType(ir.IntType(32), 2)) for word in words)
+    places = _VECTOR([2 * (lane % 2) + lane // 32 for lane in range(WORD)])
+    shifts = _VECTOR([30 - lane % 32 // 2 * 2 for lane in range(WORD)])
+    raised = builder.shl(builder.shuffle_vector(*halves, places), shifts)
+    return builder.ashr(raised, _VECTOR([30] * WORD))
 
 
 def _reduce(builder: Any, vector: Any) -> Any:

@@ -16,18 +16,19 @@ from gibbsga.compiled.vectors import call_llvm, repeated, vector_at, vector_type
 
 LINE = 8
 
-Line = int  # to mypy, which then lets its operators pass
 
 _VECTOR = ir.VectorType(ir.IntType(WORD), LINE)
-_LINE = vector_type("Line", _VECTOR)
+LINE_TYPE = vector_type("Line", _VECTOR)
 
 
 def _define(operation: Any, name: str) -> None:
-    apply = instruction(_LINE, _LINE, _LINE)(lambda builder, *pair: getattr(builder, name)(*pair))
+    apply = instruction(LINE_TYPE, LINE_TYPE, LINE_TYPE)(
+        lambda builder, *pair: getattr(builder, name)(*pair)
+    )
 
     @overload(operation, strict=False)  # type: ignore[untyped-decorator]
     def _choose(left: Any, right: Any) -> Any:
-        return (lambda left, right: apply(left, right)) if left == right == _LINE else None
+        return (lambda left, right: apply(left, right)) if left == right == LINE_TYPE else None
 
 
 for _operation, _name in (
@@ -46,7 +47,7 @@ def load_line(_typing: Any, words: Any, start: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
         return builder.load(vector_at(context, builder, words, values[0], values[1], LINE), align=8)
 
-    return _LINE(words, types.int64), generate
+    return LINE_TYPE(words, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -56,15 +57,15 @@ def store_line(_typing: Any, words: Any, start: Any, line: Any) -> Any:
             values[2], vector_at(context, builder, words, values[0], values[1], LINE), align=8
         )
 
-    return types.void(words, types.int64, _LINE), generate
+    return types.void(words, types.int64, LINE_TYPE), generate
 
 
-@instruction(_LINE, types.int64)
+@instruction(LINE_TYPE, types.int64)
 def repeat_line(builder: Any, word: Any) -> Any:
     return repeated(builder, word, LINE)
 
 
-@instruction(_LINE, types.int64)
+@instruction(LINE_TYPE, types.int64)
 def bits_below(builder: Any, count: Any) -> Any:
     """A line whose first `count` bits are set. Any count will do, a negative one too."""
     word = count.type
@@ -77,18 +78,18 @@ def bits_below(builder: Any, count: Any) -> Any:
     return builder.or_(whole, builder.and_(last, repeated(builder, partial, LINE)))
 
 
-@instruction(types.int64, _LINE)
+@instruction(types.int64, LINE_TYPE)
 def nonzero_words(builder: Any, line: Any) -> Any:
     """A bit for each word that is not 0."""
     flags = builder.bitcast(builder.icmp_signed("!=", line, _VECTOR(None)), ir.IntType(LINE))
     return builder.zext(flags, ir.IntType(WORD))
 
 
-@instruction(_LINE, _LINE)
+@instruction(LINE_TYPE, LINE_TYPE)
 def ones_by_word(builder: Any, line: Any) -> Any:
     return call_llvm(builder, "ctpop", _VECTOR, line)
 
 
-@instruction(types.int64, _LINE)
+@instruction(types.int64, LINE_TYPE)
 def line_total(builder: Any, line: Any) -> Any:
     return call_llvm(builder, "vector.reduce.add", _VECTOR.element, line)

@@ -28,14 +28,9 @@ def vector_type(name: str, layout: ir.VectorType) -> Any:
     return _Vector(name)
 
 
-def element_pointer(context: Any, builder: Any, array_type: Any, array: Any, at: Any) -> Any:
-    """The address of `array.flat[at]`, for a contiguous array."""
-    return builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
-
-
 def vector_at(context: Any, builder: Any, array_type: Any, array: Any, at: Any, count: int) -> Any:
-    """The same as the address of a vector of `count` elements."""
-    pointer = element_pointer(context, builder, array_type, array, at)
+    """The address of `array.flat[at : at + count]`, for a contiguous array."""
+    pointer = builder.gep(context.make_array(array_type)(context, builder, array).data, [at])
     vector = ir.VectorType(context.get_data_type(array_type.dtype), count)
     return builder.bitcast(pointer, vector.as_pointer())
 

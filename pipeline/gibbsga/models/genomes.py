@@ -16,7 +16,6 @@ from gibbsga.compiled.jit import inline
 from gibbsga.compiled.lines import LINE, load_line, store_line
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import draw_word
-from gibbsga.compiled.vectors import element_pointer
 
 Words = NDArray[np.int64]
 
@@ -72,18 +71,23 @@ def randomise(genomes: Words, n: int, state: int) -> int:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def load_bits(_typing: Any, genomes: Any, start: Any) -> Any:
-    """A word whose low 25 bits are those from bit `start` on, counted through all the rows."""
+def toggle_between(_typing: Any, genomes: Any, row: Any, site: Any) -> Any:
+    """Toggle a spin. Returns the three bits around it as they were, which may reach another row."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        start, int64 = values[1], values[1].type
-        data = element_pointer(context, builder, genomes, values[0], int64(0))
-        octets = builder.bitcast(data, ir.IntType(8).as_pointer())
-        address = builder.gep(octets, [builder.ashr(start, int64(3))])
-        bits = builder.load(builder.bitcast(address, ir.IntType(32).as_pointer()), align=1)
-        return builder.lshr(builder.zext(bits, int64), builder.and_(start, int64(7)))
+        array, row, site = context.make_array(genomes)(context, builder, values[0]), *values[1:]
+        word, short = site.type, ir.IntType(16)
+        before = builder.sub(site, word(1))
+        start = builder.mul(row, builder.extract_value(array.strides, 0))
+        offset = builder.add(start, builder.ashr(before, word(3)))
+        address = builder.gep(builder.bitcast(array.data, ir.IntType(8).as_pointer()), [offset])
+        address, shift = builder.bitcast(address, short.as_pointer()), builder.and_(before, word(7))
+        bits = builder.zext(builder.load(address, align=1), word)
+        toggled = builder.xor(bits, builder.shl(word(2), shift))
+        builder.store(builder.trunc(toggled, short), address, align=1)
+        return builder.and_(builder.lshr(bits, shift), word(7))
 
-    return types.int64(genomes, types.int64), generate
+    return types.int64(genomes, types.int64, types.int64), generate
 
 
 @inline

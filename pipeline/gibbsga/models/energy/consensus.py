@@ -22,31 +22,47 @@ _UNROLLED = 4  # spins that are listed from each word whether it has them or not
 
 class Consensus(NamedTuple):
     walker: Walkers  # one configuration that most members are close to
-    majority: Words  # scratch, like the next two
+    spins: Words  # the same, as ±1
+    majority: Words  # scratch, like `sites`
     sites: NDArray[np.uint32]
-    spins: Words
 
 
 def blank_consensus(instance: Instance) -> Consensus:
     n = instance.n
-    lists = np.zeros(n + _UNROLLED, np.uint32), np.zeros(n, np.int64)
-    return Consensus(aligned_walkers(instance), blank_genomes(1, n)[0], *lists)
+    scratch = blank_genomes(1, n)[0], np.zeros(n + _UNROLLED, np.uint32)
+    return Consensus(aligned_walkers(instance), np.ones(n, np.int64), *scratch)
+
+
+@inline
+def _majority(a: int, b: int, c: int) -> int:
+    return a & b | c & (a | b)
+
+
+@inline
+def _vote(genomes: Words, first: int, word: int) -> int:
+    step = len(genomes) // 3
+    return _majority(
+        genomes[first, word], genomes[first + step, word], genomes[first + 2 * step, word]
+    )
 
 
 @routine
 def follow(consensus: Consensus, genomes: Words) -> tuple[float, float]:
-    """Move to the majority of three members. Returns the population's mean k and mean k².
+    """Move to what nine members vote for. Returns the population's mean k and mean k².
 
-    They are inf if those members are too far apart for a consensus to be worth keeping.
+    They are inf if the members are too far apart for a consensus to be worth keeping.
     """
-    walker, a, b, c = consensus.walker, genomes[0], genomes[len(genomes) // 2], genomes[-1]
+    walker, step = consensus.walker, len(genomes) // 9
     words, disputed = words_for(walker.graph.n), 0
     for word in range(words):
-        disputed += count_ones(a[word] ^ b[word] | b[word] ^ c[word])
-        consensus.majority[word] = a[word] & b[word] | c[word] & (a[word] | b[word])
-    if 4 * disputed > walker.graph.n:
+        votes = _vote(genomes, 0, word), _vote(genomes, step, word), _vote(genomes, 2 * step, word)
+        consensus.majority[word] = _majority(*votes)
+        disputed += count_ones(genomes[0, word] ^ genomes[-1, word])
+    if 5 * disputed > walker.graph.n:
         return math.inf, math.inf
     move_to(walker, 0, consensus.majority)
+    for site in range(walker.graph.n):
+        consensus.spins[site] = spin_at(walker.genomes, 0, site)
     total = squares = 0
     for row in range(len(genomes)):
         distance = 0
@@ -77,16 +93,28 @@ def local_field(walker: Walkers, genome: Words, site: int) -> int:
 def energy(consensus: Consensus, genome: Words) -> int:
     """Each flip from the consensus by itself, less the bonds that two of them restore."""
     walker, sites, spins = consensus.walker, consensus.sites, consensus.spins
-    singles = pairs = 0
-    for entry in range(_list_unlike(genome, walker.genomes[0], walker.graph.n, sites)):
-        site = sites[entry]
-        spin = spins[entry] = spin_at(walker.genomes, 0, site)
-        couplings, earlier, pull = walker.graph.matrix[site], np.uint64(0), 0
-        while sites[earlier] != site:  # LLVM would unroll a counted loop, which is too short for it
-            pull += spins[earlier] * couplings[sites[earlier]]
+    matrix, fields = walker.graph.matrix, walker.fields[0]
+    count, singles, pairs = _list_unlike(genome, walker.genomes[0], walker.graph.n, sites), 0, 0
+    for entry in range(count, count + 3):
+        sites[np.uint64(entry)] = 0
+    # Four rows at a time, as short loops cost more in missed branches than in reading.
+    for top in range(0, count, 4):
+        four = sites[top:]
+        i, j, k, m = four[0], four[1], four[2], four[3]
+        a, b, c, d = matrix[i], matrix[j], matrix[k], matrix[m]
+        s_i, s_j, s_k = spins[i], spins[j] * (top + 1 < count), spins[k] * (top + 2 < count)
+        s_m = spins[m] * (top + 3 < count)
+        on_i, on_j, on_k = 0, s_i * b[i], s_i * c[i] + s_j * c[j]
+        on_m, earlier = s_i * d[i] + s_j * d[j] + s_k * d[k], np.uint64(0)
+        while sites[earlier] != i:  # LLVM would unroll a loop that it could count
+            site = sites[earlier]
+            on_i += spins[site] * a[site]
+            on_j += spins[site] * b[site]
+            on_k += spins[site] * c[site]
+            on_m += spins[site] * d[site]
             earlier += np.uint64(1)
-        singles += spin * walker.fields[0, site]
-        pairs += spin * pull
+        singles += s_i * fields[i] + s_j * fields[j] + s_k * fields[k] + s_m * fields[m]
+        pairs += s_i * on_i + s_j * on_j + s_k * on_k + s_m * on_m
     return int(walker.energies[0] + 2 * singles - 4 * pairs)
 
 
@@ -99,7 +127,7 @@ def _list_unlike(first: Words, second: Words, n: int, sites: NDArray[np.uint32])
         count += count_ones(unlike)
         while True:  # Writing too many, which the next word overwrites, spares a missed branch.
             for step in range(_UNROLLED):
-                sites[np.uint64(at + step)] = WORD * word + lowest_one(unlike | -(2**63))
+                sites[np.uint64(at + step)] = WORD * word + lowest_one(unlike)
                 unlike &= unlike - 1
             at += _UNROLLED
             if not unlike:

@@ -14,11 +14,12 @@ from gibbsga.compiled.lanes import (
     lane_total,
     load_lanes,
     multiply_lanes,
-    negate_lanes,
     repeat_lanes,
+    signed_sums,
     small_lane_total,
     store_lanes,
 )
+from gibbsga.compiled.lines import LINE, line_total, repeat_line
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.models.energy import consensus, updates
 from gibbsga.models.energy.consensus import Consensus, blank_consensus
@@ -49,7 +50,7 @@ class Dense(NamedTuple):
     fields: NDArray[np.int32]
     aligned_fields: NDArray[np.int32]  # each spin's local field with all spins up
     aligned_energy: int
-    batch: int  # how many whole rows add up in 64 lanes of 32 bits
+    batch: int  # how many rows `signed_sums` can add up
     scratch: Scratch
 
 
@@ -75,7 +76,7 @@ def build(instance: Instance) -> Dense:
 @per_instance
 def _addable_rows(instance: Instance) -> int:
     matrix, n = instance.padded_matrix, instance.n
-    lane_loads = np.abs(matrix[:n, : len(matrix)]).reshape(n, -1, WORD).sum(axis=1)
+    lane_loads = np.abs(matrix[:n, : len(matrix)]).reshape(n, -1, WORD // LINE, LINE).sum(axis=2)
     return LARGEST_FIELD // max(int(lane_loads.max()), 1)
 
 
@@ -90,8 +91,8 @@ def _prepare(model: Dense, genomes: Words) -> float:
     return cycles if quicker else math.inf
 
 
-@specialises(updates.flip_change, Dense)
-def _flip_change(model: Dense, genomes: Words, row: int, site: int) -> int:
+@specialises(updates.flip_spin, Dense)
+def _flip_spin(model: Dense, genomes: Words, row: int, site: int) -> int:
     if model.scratch.by_consensus[_FLIPS]:
         field = consensus.local_field(model.scratch.consensus.walker, genomes[row], site)
     else:
@@ -100,7 +101,8 @@ def _flip_change(model: Dense, genomes: Words, row: int, site: int) -> int:
             couplings = load_lanes(model.matrix, start + WORD * word)
             down = add_lanes(down, keep_lanes(couplings, genomes[row, word]))
         field = model.aligned_fields[site] - 2 * small_lane_total(down)
-    return 2 * spin_at(genomes, row, site) * field
+    toggle(genomes, row, site)
+    return -2 * spin_at(genomes, row, site) * field
 
 
 @specialises(updates.swap_changes, Dense)
@@ -133,36 +135,26 @@ def _swap_changes(
             _flip_in_turn(model, genomes, rows[1], count),
         )
 
-    first = second = on_fields
-    start = 0
-    while start < count:
-        stop = min(start + model.batch, count)
-        first_sum = second_sum = repeat_lanes(0)
+    first = second = repeat_line(0)
+    for start in range(0, count, model.batch):
         for word in range(words_for(model.n)):
             pull = repeat_lanes(0)
-            for entry in range(start, stop):
+            for entry in range(start, min(start + model.batch, count)):
                 row = moves[np.uint64(2 * entry)] * model.matrix.shape[1]
                 couplings = load_lanes(model.matrix, row + WORD * word)
                 spins = repeat_lanes(moves[np.uint64(2 * entry + 1)])
                 pull = add_lanes(pull, multiply_lanes(couplings, spins))
-            pull = keep_lanes(pull, ~moved[word])
-            first_sum = add_lanes(first_sum, negate_lanes(pull, genomes[rows[0], word]))
-            second_sum = add_lanes(second_sum, negate_lanes(pull, genomes[rows[1], word]))
-        first += lane_total(first_sum)
-        second += lane_total(second_sum)
-        start = stop
-    return 2 * first, -2 * second
+            first = first + signed_sums(pull, ~moved[word], genomes[rows[0], word])
+            second = second + signed_sums(pull, ~moved[word], genomes[rows[1], word])
+    return 2 * (on_fields + line_total(first)), -2 * (on_fields + line_total(second))
 
 
 @inline
 def _flip_in_turn(model: Dense, genomes: Words, row: int, count: int) -> int:
     """The change in a member's energy if the first `count` sites of `moves` were flipped."""
-    walker, moves, change = model.scratch.consensus.walker, model.scratch.moves, 0
+    moves, change = model.scratch.moves, 0
     for entry in range(count):
-        site = moves[2 * entry]
-        field = consensus.local_field(walker, genomes[row], site)
-        change += 2 * spin_at(genomes, row, site) * field
-        toggle(genomes, row, site)
+        change += updates.flip_spin(model, genomes, row, moves[2 * entry])
     for entry in range(count):
         toggle(genomes, row, moves[2 * entry])
     return change

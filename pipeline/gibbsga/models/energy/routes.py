@@ -8,5 +8,5 @@ from gibbsga.models.instance import Instance
 
 def energy_model(instance: Instance) -> Any:
     """The instance as the functions of `updates` take it, with scratch of its own."""
-    route = chain if instance.size.is_chain else dense if instance.size.is_dense else sparse
+    route = chain if chain.suits(instance) else dense if instance.size.is_dense else sparse
     return route.build(instance)

@@ -10,7 +10,7 @@ from gibbsga.compiled.bits import WORD, lowest_one, shift_down
 from gibbsga.compiled.jit import inline, specialises
 from gibbsga.compiled.lanes import accumulate_lanes, add_lanes, keep_lanes, repeat_lanes
 from gibbsga.models.energy import updates
-from gibbsga.models.genomes import Words, spin_at, words_for
+from gibbsga.models.genomes import Words, spin_at, toggle, words_for
 from gibbsga.models.instance import Instance
 from gibbsga.models.memo import per_instance
 
@@ -65,12 +65,13 @@ def _prepare(model: Sparse, genomes: Words) -> float:
     return math.inf
 
 
-@specialises(updates.flip_change, Sparse)
-def _flip_change(model: Sparse, genomes: Words, row: int, site: int) -> int:
+@specialises(updates.flip_spin, Sparse)
+def _flip_spin(model: Sparse, genomes: Words, row: int, site: int) -> int:
     field = np.int64(model.fields[site])
     for edge in range(model.starts[site], model.starts[site + 1]):
         field += model.weights[edge] * spin_at(genomes, row, model.neighbours[edge])
-    return 2 * spin_at(genomes, row, site) * int(field)
+    toggle(genomes, row, site)
+    return -2 * spin_at(genomes, row, site) * int(field)
 
 
 @specialises(updates.swap_changes, Sparse)

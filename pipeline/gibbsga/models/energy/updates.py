@@ -17,8 +17,8 @@ def prepare(model: Any, genomes: Words) -> float:
     raise NotImplementedError
 
 
-def flip_change(model: Any, genomes: Words, row: int, site: int) -> int:
-    """The change in a member's energy if one spin were flipped."""
+def flip_spin(model: Any, genomes: Words, row: int, site: int) -> int:
+    """Flip one spin of a member, and return the change in its energy."""
     raise NotImplementedError
 
 

@@ -17,7 +17,7 @@ def energy_costs(size: Size, population: int) -> Costs:
     if size.is_chain:
         return Costs(3.0, 0.1, population * (30.0 + 4 * words))
     if size.is_dense:
-        per_word = 8 if words <= 8 else 11  # a larger matrix leaves the second cache
+        per_word = 14 if words <= 8 else 18  # a larger matrix leaves the second cache
         evaluate = dense_evaluation_cycles(words, population)
         return Costs(15.0 + per_word * words, 10.0 + per_word * words, evaluate)
     degree = 2 * size.edges / size.n

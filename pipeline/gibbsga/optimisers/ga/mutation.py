@@ -19,7 +19,7 @@ from gibbsga.compiled.bits import WORD, lowest_one
 from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import Indices, draw_indices, draw_many_indices, draw_word
-from gibbsga.models.energy.updates import flip_change
+from gibbsga.models.energy.updates import flip_spin
 from gibbsga.models.genomes import Words, bits_up_to, toggle, words_for
 from gibbsga.optimisers.ga.distributions import Distribution, draw_from, poisson, room_for
 
@@ -93,8 +93,7 @@ def mutate(
                 while masks[word]:
                     site = WORD * word + lowest_one(masks[word])
                     masks[word] &= masks[word] - 1
-                    energies[row] += flip_change(model, genomes, row, site)
-                    toggle(genomes, row, site)
+                    energies[row] += flip_spin(model, genomes, row, site)
         else:
             for word in range(words):
                 genome[word] ^= masks[word]
@@ -108,8 +107,7 @@ def _flip(
     if tracking:
         for hit in range(len(rows)):
             row, site = rows[hit], sites[hit]
-            energies[row] += flip_change(model, genomes, row, site)
-            toggle(genomes, row, site)
+            energies[row] += flip_spin(model, genomes, row, site)
     else:
         for hit in range(len(rows)):
             toggle(genomes, rows[hit], sites[hit])
