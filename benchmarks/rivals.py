@@ -27,13 +27,12 @@ def dwave(instance):
     """Seconds a read, not counting the conversion of the problem, and the mean final energy."""
     bonds = instance.first, instance.second, -instance.weights * instance.unit
     model = dimod.BQM.from_numpy_vectors(np.zeros(instance.n), bonds, 0, "SPIN")
-    reads = READS // 4 if instance.size.is_dense else READS
     found = SimulatedAnnealingSampler().sample(
-        model, num_reads=reads, num_sweeps=SWEEPS, beta_range=BETAS
+        model, num_reads=READS, num_sweeps=SWEEPS, beta_range=BETAS
     )
     return found.info["timing"][
         "sampling_ns"
-    ] / 1e9 / reads, found.record.energy.mean() / instance.n
+    ] / 1e9 / READS, found.record.energy.mean() / instance.n
 
 
 def annealing():

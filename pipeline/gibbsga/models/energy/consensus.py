@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from gibbsga.compiled.bits import WORD, count_ones, lowest_one
 from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.lines import LINE, load_line, nonzero_words
-from gibbsga.models.energy.fields import Walkers, aligned_walkers, move_to
+from gibbsga.models.energy.fields import Int32s, Walkers, aligned_walkers, move_to
 from gibbsga.models.genomes import Words, blank_genomes, spin_at, words_for
 from gibbsga.models.instance import Instance
 
@@ -22,15 +22,19 @@ _UNROLLED = 4  # spins that are listed from each word whether it has them or not
 
 class Consensus(NamedTuple):
     walker: Walkers  # one configuration that most members are close to
-    spins: Words  # the same, as ±1
     majority: Words  # scratch, like `sites`
     sites: NDArray[np.uint32]
+    # What `energy` reads, as of the last `tabulate`. A last site with no couplings serves to pad.
+    spins: Int32s
+    stabilities: Int32s  # s_i times its local field
+    bonds: Int32s  # s_i J_ij s_j, for j < i
 
 
 def blank_consensus(instance: Instance) -> Consensus:
     n = instance.n
     scratch = blank_genomes(1, n)[0], np.zeros(n + _UNROLLED, np.uint32)
-    return Consensus(aligned_walkers(instance), np.ones(n, np.int64), *scratch)
+    tables = (np.zeros(shape, np.int32) for shape in (n, n + 1, (n + 1, n + 1)))
+    return Consensus(aligned_walkers(instance), *scratch, *tables)
 
 
 @inline
@@ -61,8 +65,6 @@ def follow(consensus: Consensus, genomes: Words) -> tuple[float, float]:
     if 5 * disputed > walker.graph.n:
         return math.inf, math.inf
     move_to(walker, 0, consensus.majority)
-    for site in range(walker.graph.n):
-        consensus.spins[site] = spin_at(walker.genomes, 0, site)
     total = squares = 0
     for row in range(len(genomes)):
         distance = 0
@@ -89,33 +91,44 @@ def local_field(walker: Walkers, genome: Words, site: int) -> int:
     return int(walker.fields[0, site] + 2 * pull)
 
 
+@routine
+def tabulate(consensus: Consensus) -> None:
+    """Bring the tables up to date. With the spins in them, `energy` needs no multiplication."""
+    walker, _, changed, spins, stabilities, bonds = consensus
+    matrix, count = walker.graph.matrix, 0
+    for site in range(len(spins)):
+        spin = spin_at(walker.genomes, 0, site)
+        stabilities[site] = spin * walker.fields[0, site]
+        if spins[site] == spin:
+            for other in changed[:count]:
+                bonds[site, other] = -bonds[site, other]
+        else:
+            spins[site], changed[count], count = spin, site, count + 1
+            row, couplings = bonds[site], matrix[site]
+            for earlier in range(site):
+                row[earlier] = spin * couplings[earlier] * spins[earlier]
+
+
 @inline
 def energy(consensus: Consensus, genome: Words) -> int:
     """Each flip from the consensus by itself, less the bonds that two of them restore."""
-    walker, sites, spins = consensus.walker, consensus.sites, consensus.spins
-    matrix, fields = walker.graph.matrix, walker.fields[0]
-    count, singles, pairs = _list_unlike(genome, walker.genomes[0], walker.graph.n, sites), 0, 0
-    for entry in range(count, count + 3):
-        sites[np.uint64(entry)] = 0
+    walker, _, sites, _, stabilities, bonds = consensus
+    count, half_change = _list_unlike(genome, walker.genomes[0], walker.graph.n, sites), 0
+    for entry in range(3):
+        sites[np.uint64(count + entry)] = walker.graph.n
     # Four rows at a time, as short loops cost more in missed branches than in reading.
     for top in range(0, count, 4):
         four = sites[top:]
         i, j, k, m = four[0], four[1], four[2], four[3]
-        a, b, c, d = matrix[i], matrix[j], matrix[k], matrix[m]
-        s_i, s_j, s_k = spins[i], spins[j] * (top + 1 < count), spins[k] * (top + 2 < count)
-        s_m = spins[m] * (top + 3 < count)
-        on_i, on_j, on_k = 0, s_i * b[i], s_i * c[i] + s_j * c[j]
-        on_m, earlier = s_i * d[i] + s_j * d[j] + s_k * d[k], np.uint64(0)
+        a, b, c, d = bonds[i], bonds[j], bonds[k], bonds[m]
+        restored, earlier = b[i] + c[i] + c[j] + d[i] + d[j] + d[k], np.uint64(0)
         while sites[earlier] != i:  # LLVM would unroll a loop that it could count
             site = sites[earlier]
-            on_i += spins[site] * a[site]
-            on_j += spins[site] * b[site]
-            on_k += spins[site] * c[site]
-            on_m += spins[site] * d[site]
+            restored += a[site] + b[site] + c[site] + d[site]
             earlier += np.uint64(1)
-        singles += s_i * fields[i] + s_j * fields[j] + s_k * fields[k] + s_m * fields[m]
-        pairs += s_i * on_i + s_j * on_j + s_k * on_k + s_m * on_m
-    return int(walker.energies[0] + 2 * singles - 4 * pairs)
+        singly = stabilities[i] + stabilities[j] + stabilities[k] + stabilities[m]
+        half_change += singly - 2 * restored
+    return int(walker.energies[0] + 2 * half_change)
 
 
 @inline

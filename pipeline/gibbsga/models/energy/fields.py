@@ -58,13 +58,17 @@ def aligned_walkers(instance: Instance, count: int = 1) -> Walkers:
 
 
 @inline
-def spread_flip(graph: Graph, fields: Int32s, site: int, change: int) -> None:
-    """Add to one walker's fields what a `change` of ±2 in one spin does to the others."""
+def spread_near(graph: Graph, fields: Int32s, site: int, change: int) -> None:
+    """Add to one walker's fields what a `change` of ±2 in one spin does to the others.
+
+    On a dense instance this reaches only the spin's own word. `spread_far` does the rest for many
+    spins at once, which spares a load and a store of the fields for each.
+    """
     if len(graph.matrix):
-        start, changes = site * graph.matrix.shape[1], repeat_lanes(change)
-        for word in range(len(fields) >> 6):
-            pull = multiply_lanes(load_lanes(graph.matrix, start + WORD * word), changes)
-            store_lanes(fields, WORD * word, add_lanes(load_lanes(fields, WORD * word), pull))
+        start = site & -WORD
+        store_lanes(
+            fields, start, add_lanes(load_lanes(fields, start), _pull(graph, site, start, change))
+        )
     else:
         at = np.uint64(site)
         for edge in range(graph.starts[at], graph.starts[at + np.uint64(1)]):
@@ -72,18 +76,48 @@ def spread_flip(graph: Graph, fields: Int32s, site: int, change: int) -> None:
 
 
 @inline
+def spread_far(graph: Graph, fields: Int32s, word: int, flipped: int, down: int) -> None:
+    """Finish `spread_near` for the `flipped` spins of a word, which now reads `down`."""
+    if not (flipped and len(graph.matrix)):
+        return
+    for start in range(0, len(fields), WORD):
+        if start != WORD * word:
+            total, bits = load_lanes(fields, start), flipped
+            while bits:
+                bit = lowest_one(bits)
+                bits &= bits - 1
+                change = 2 - 4 * (down >> bit & 1)
+                total = add_lanes(total, _pull(graph, WORD * word + bit, start, change))
+            store_lanes(fields, start, total)
+
+
+@inline
+def _pull(graph: Graph, site: int, start: int, change: int) -> int:
+    couplings = load_lanes(graph.matrix, site * graph.matrix.shape[1] + start)
+    return multiply_lanes(couplings, repeat_lanes(change))
+
+
+@inline
 def flip(walkers: Walkers, row: int, site: int) -> None:
+    _flip_near(walkers, row, site)
+    down = walkers.genomes[row, site >> 6]
+    spread_far(walkers.graph, walkers.fields[row], site >> 6, 1 << (site & 63), down)
+
+
+@inline
+def _flip_near(walkers: Walkers, row: int, site: int) -> None:
     spin = spin_at(walkers.genomes, row, site)
     walkers.energies[row] += 2 * spin * walkers.fields[row, site]
     toggle(walkers.genomes, row, site)
-    spread_flip(walkers.graph, walkers.fields[row], site, -2 * spin)
+    spread_near(walkers.graph, walkers.fields[row], site, -2 * spin)
 
 
 @routine
 def move_to(walkers: Walkers, row: int, genome: Words) -> None:
     """Make a walker like `genome`, at a cost that goes by the spins in which they differ."""
     for word in range(words_for(walkers.graph.n)):
-        differ = walkers.genomes[row, word] ^ genome[word]
-        while differ:
-            flip(walkers, row, WORD * word + lowest_one(differ))
-            differ &= differ - 1
+        left = differ = walkers.genomes[row, word] ^ genome[word]
+        while left:
+            _flip_near(walkers, row, WORD * word + lowest_one(left))
+            left &= left - 1
+        spread_far(walkers.graph, walkers.fields[row], word, differ, genome[word])

@@ -5,7 +5,7 @@ import numpy as np
 from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.jit import specialises
 from gibbsga.compiled.random import draw_index
-from gibbsga.models.energy.fields import Walkers, move_to, spread_flip
+from gibbsga.models.energy.fields import Walkers, move_to, spread_far, spread_near
 from gibbsga.models.genomes import Words, copy_genome, copy_row, words_for
 from gibbsga.optimisers.annealing import moves
 from gibbsga.optimisers.annealing.moves import NOISE_VALUES, Noise
@@ -20,19 +20,20 @@ def _place(walkers: Walkers, genomes: Words) -> None:
 @specialises(moves.sweep, Walkers)
 def _sweep(walkers: Walkers, noise: Noise, half_temperature: np.float32, state: int) -> int:
     graph = walkers.graph
-    for row in range(len(walkers.genomes)):
-        genome, fields, half_change = walkers.genomes[row], walkers.fields[row], 0
-        for word in range(words_for(graph.n)):
+    for word in range(words_for(graph.n)):  # the walkers then share a dense matrix's rows in cache
+        for row in range(len(walkers.genomes)):
             state, start = draw_index(state, NOISE_VALUES)
-            limits, near, down, flipped = noise[start:], fields[WORD * word :], genome[word], 0
+            fields, down = walkers.fields[row], walkers.genomes[row, word]
+            limits, near, flipped, half_change = noise[start:], fields[WORD * word :], 0, 0
             for bit in range(min(WORD, graph.n - WORD * word)):
                 spin = 1 - 2 * (down >> bit & 1)
                 stability = spin * near[bit]
                 if np.float32(stability) < half_temperature * limits[bit]:
                     half_change, flipped = half_change + stability, flipped | 1 << bit
-                    spread_flip(graph, fields, WORD * word + bit, -2 * spin)
-            genome[word] = down ^ flipped
-        walkers.energies[row] += 2 * half_change
+                    spread_near(graph, fields, WORD * word + bit, -2 * spin)
+            spread_far(graph, fields, word, flipped, down ^ flipped)
+            walkers.genomes[row, word] = down ^ flipped
+            walkers.energies[row] += 2 * half_change
     return state
 
 

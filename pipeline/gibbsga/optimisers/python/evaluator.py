@@ -16,7 +16,7 @@ from gibbsga.models.genomes import Words, blank_genomes, words_for
 from gibbsga.models.instance import Instance
 from gibbsga.optimisers.records import Records, end_generation, note
 
-_COMPILED_TYPES = np.int64, np.int8, np.float64
+_COMPILED_TYPES = set(map(np.dtype, (np.int64, np.int8, np.float64)))
 
 
 class Evaluator:
@@ -33,7 +33,7 @@ class Evaluator:
         wrong = spins
         if spins.dtype.kind in "if":
             dtype = spins.dtype if spins.dtype in _COMPILED_TYPES else np.float64
-            plain = np.require(spins, dtype, ["C", "W"])
+            plain = np.ascontiguousarray(spins, dtype)
             genomes, energies = self._last(len(spins))
             mean = _take(self._model, plain, genomes, energies, records, yielded)
             if not math.isnan(mean):
