@@ -1,5 +1,7 @@
 """Annealing and population annealing, against enumeration and closed forms."""
 
+import copy
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -23,13 +25,13 @@ def route(request, monkeypatch):
     """Small instances are all dense, so the route is imposed."""
     monkeypatch.setattr(keys, "_in_lanes", lambda *_: request.param)
     monkeypatch.setattr("gibbsga.models.sizes.Size.is_dense", False)
-    monkeypatch.setattr("gibbsga.models.energy.fields._graphs", {})
 
 
 def annealer(instance, generations, recorded=None, **table):
+    """On a copy of the instance, whose graph has not been built for another route."""
     optimiser = Annealing(kind="annealing", generations=generations, **table)
     recorded = np.array(recorded or range(generations + 1))
-    return optimiser.engine(instance, next(optimiser.settings()), recorded, True)
+    return optimiser.engine(copy.copy(instance), next(optimiser.settings()), recorded, True)
 
 
 def numbers(spins):

@@ -35,6 +35,7 @@ class Walkers(NamedTuple):
     genomes: Words
     fields: Int32s  # (walker, site)
     energies: Words
+    unspread: Words  # each walker's flips in one word that `spread_far` has yet to pass on
 
 
 @per_instance
@@ -54,7 +55,9 @@ def aligned_walkers(instance: Instance, count: int = 1) -> Walkers:
     fields = aligned_zeros((count, len(graph.aligned_fields)), np.int32)
     fields[:] = graph.aligned_fields
     energies = np.full(count, graph.aligned_energy)
-    return Walkers(graph, blank_genomes(count, graph.n), fields, energies)
+    return Walkers(
+        graph, blank_genomes(count, graph.n), fields, energies, np.zeros(count, np.int64)
+    )
 
 
 @inline
@@ -76,19 +79,20 @@ def spread_near(graph: Graph, fields: Int32s, site: int, change: int) -> None:
 
 
 @inline
-def spread_far(graph: Graph, fields: Int32s, word: int, flipped: int, down: int) -> None:
-    """Finish `spread_near` for the `flipped` spins of a word, which now reads `down`."""
-    if not (flipped and len(graph.matrix)):
-        return
-    for start in range(0, len(fields), WORD):
-        if start != WORD * word:
-            total, bits = load_lanes(fields, start), flipped
-            while bits:
-                bit = lowest_one(bits)
-                bits &= bits - 1
-                change = 2 - 4 * (down >> bit & 1)
-                total = add_lanes(total, _pull(graph, WORD * word + bit, start, change))
-            store_lanes(fields, start, total)
+def spread_far(walkers: Walkers, first: int, stop: int, word: int) -> None:
+    """Finish `spread_near` for some walkers. They take turns on a part of the matrix in cache."""
+    graph = walkers.graph
+    for start in range(0, len(graph.matrix), WORD):
+        for row in range(first, stop):
+            bits, down = walkers.unspread[row], walkers.genomes[row, word]
+            if bits and start != WORD * word:
+                total = load_lanes(walkers.fields[row], start)
+                while bits:
+                    bit = lowest_one(bits)
+                    bits &= bits - 1
+                    change = 2 - 4 * (down >> bit & 1)
+                    total = add_lanes(total, _pull(graph, WORD * word + bit, start, change))
+                store_lanes(walkers.fields[row], start, total)
 
 
 @inline
@@ -100,8 +104,8 @@ def _pull(graph: Graph, site: int, start: int, change: int) -> int:
 @inline
 def flip(walkers: Walkers, row: int, site: int) -> None:
     _flip_near(walkers, row, site)
-    down = walkers.genomes[row, site >> 6]
-    spread_far(walkers.graph, walkers.fields[row], site >> 6, 1 << (site & 63), down)
+    walkers.unspread[row] = 1 << (site & 63)
+    spread_far(walkers, row, row + 1, site >> 6)
 
 
 @inline
@@ -116,8 +120,9 @@ def _flip_near(walkers: Walkers, row: int, site: int) -> None:
 def move_to(walkers: Walkers, row: int, genome: Words) -> None:
     """Make a walker like `genome`, at a cost that goes by the spins in which they differ."""
     for word in range(words_for(walkers.graph.n)):
-        left = differ = walkers.genomes[row, word] ^ genome[word]
+        left = walkers.unspread[row] = walkers.genomes[row, word] ^ genome[word]
         while left:
             _flip_near(walkers, row, WORD * word + lowest_one(left))
             left &= left - 1
-        spread_far(walkers.graph, walkers.fields[row], word, differ, genome[word])
+        if walkers.unspread[row]:
+            spread_far(walkers, row, row + 1, word)

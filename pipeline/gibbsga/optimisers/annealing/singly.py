@@ -20,7 +20,7 @@ def _place(walkers: Walkers, genomes: Words) -> None:
 @specialises(moves.sweep, Walkers)
 def _sweep(walkers: Walkers, noise: Noise, half_temperature: np.float32, state: int) -> int:
     graph = walkers.graph
-    for word in range(words_for(graph.n)):  # the walkers then share a dense matrix's rows in cache
+    for word in range(words_for(graph.n)):
         for row in range(len(walkers.genomes)):
             state, start = draw_index(state, NOISE_VALUES)
             fields, down = walkers.fields[row], walkers.genomes[row, word]
@@ -31,9 +31,9 @@ def _sweep(walkers: Walkers, noise: Noise, half_temperature: np.float32, state: 
                 if np.float32(stability) < half_temperature * limits[bit]:
                     half_change, flipped = half_change + stability, flipped | 1 << bit
                     spread_near(graph, fields, WORD * word + bit, -2 * spin)
-            spread_far(graph, fields, word, flipped, down ^ flipped)
-            walkers.genomes[row, word] = down ^ flipped
+            walkers.genomes[row, word], walkers.unspread[row] = down ^ flipped, flipped
             walkers.energies[row] += 2 * half_change
+        spread_far(walkers, 0, len(walkers.genomes), word)
     return state
 
 
