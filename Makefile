@@ -2,13 +2,16 @@ PYTHON ?= python3
 SWEEP ?= sweeps/paper.toml
 BIN := .venv/bin
 
-.PHONY: sweep test test-slurm test-sge lint bench findings pictures
+.PHONY: sweep test test-slow test-slurm test-sge lint bench findings pictures
 
 sweep: .venv/has-base
 	$(BIN)/gibbsga run "$(SWEEP)" $(if $(CLUSTER),--cluster "$(CLUSTER)")
 
 test: .venv/has-test
 	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+test-slow: .venv/has-test
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m slow
 
 test-slurm: .venv/has-test
 	tests/slurm/with-slurm $(BIN)/pytest -m slurm tests/slurm

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 import xarray as xr
 from click.testing import CliRunner
 from scipy import stats
@@ -18,6 +19,11 @@ from gibbsga.models.instance import make_instance
 
 ROOT = Path(__file__).parent.parent
 COMMAND = [sys.executable, "-m", "gibbsga"]
+
+
+def slow(case):
+    """A case that only `make test-slow` runs."""
+    return pytest.param(case, marks=pytest.mark.slow)
 
 
 def reference(name):

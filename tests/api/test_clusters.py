@@ -157,6 +157,7 @@ def test_a_cheap_setting_of_a_users_code_does_not_size_the_batches_of_a_dear_one
     assert max(sizes[1]) <= 2
 
 
+@pytest.mark.slow
 def test_a_generic_cpu_gives_the_same_energies(tmp_path):
     sweep = small_sweep(ga={"sigma": [2, 7], "p_m": [0.005, 0.2]}, disorders=1)
     sweep["models"]["lattice"] = {"kind": "lattice", "shape": [9, 9]}

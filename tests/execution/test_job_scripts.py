@@ -1,4 +1,5 @@
 import subprocess
+import sys
 
 import dask
 import dask_jobqueue  # noqa: F401 (loads its defaults, which a test's own settings would erase)
@@ -28,7 +29,7 @@ def test_the_bundled_files(tmp_path, system, directives):
         result = cli("plan", QUICK, "--cluster", file, "--out", tmp_path / "out")
     for expected in (*directives, "module load mine", "tls://", "--tls-key", "--nthreads 8"):
         assert result.stdout.count(expected) == 1
-    assert "--worker-class gibbsga.execution.servers.JobWorker" in result.stdout
+    assert "--worker-class gibbsga.execution.servers.JobProcess" in result.stdout
     assert str(tmp_path / "out" / "jobs") in result.stdout
     assert not (tmp_path / "out").exists()
 
@@ -78,3 +79,19 @@ def test_a_bad_cluster_file_is_refused_before_anything_is_written(tmp_path, tabl
     assert result.exit_code == 2
     assert message in result.stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_a_worker_that_hangs_as_it_closes_frees_its_slot():
+    script = """
+import asyncio, distributed
+from gibbsga.execution import servers
+
+async def main():
+    servers._CLOSING_SECONDS = 0.1
+    distributed.Worker.close = lambda *_: asyncio.sleep(3600)
+    await servers.JobProcess("tcp://127.0.0.1:1", memory_limit="auto").close()
+
+asyncio.run(main())
+"""
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (ended.returncode, b"Traceback" in ended.stderr) == (1, False)

@@ -9,11 +9,12 @@ import pytest
 import xarray as xr
 
 import gibbsga
+from gibbsga import schema
 from gibbsga.schema import RUN_VARIABLES
 from gibbsga.store import folder as folders
 from gibbsga.store import layout
 from gibbsga.store.updates import mend
-from support import cli, small_sweep, snapshot, stored
+from support import cli, slow, small_sweep, snapshot, stored
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -65,7 +66,7 @@ def test_every_file_but_the_runs_is_restored_from_the_others(tmp_path):
 
 
 @pytest.mark.parametrize("damage", [truncate, flip_a_bit, Path.unlink])
-@pytest.mark.parametrize("name", ["beta", "variance_ratio"])
+@pytest.mark.parametrize("name", [slow("beta"), "variance_ratio"])
 def test_a_chunk_of_runs_is_refused_and_then_redone(finished, tmp_path, computed, damage, name):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(layout, "_RUNS_PER_CHUNK", 8)
@@ -141,7 +142,7 @@ def states(tmp_path_factory):
     return before, after
 
 
-@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("seed", [*range(6), *map(slow, range(6, 40))])
 def test_a_mixture_of_two_states_gives_the_right_tables_or_a_refusal(states, tmp_path, seed):
     rng, (before, after) = np.random.default_rng(seed), states
     folder = shutil.copytree(before, tmp_path / "mixed")
@@ -167,8 +168,8 @@ def test_a_mixture_of_two_states_gives_the_right_tables_or_a_refusal(states, tmp
 def test_a_chunk_that_is_older_than_its_flags_is_noticed(folder, finished, name):
     store = folders.open_stores(folder)["ga"]
     [region] = store.regions()
-    values = store.arrays[name].read(region)
-    values[0, 0, 0, 0, 0, 0] = store.arrays[name].spec.variable.fill
+    values = store.arrays[name].read_intact(region)
+    values[0, 0, 0, 0, 0, 0] = schema.FILLS[store.arrays[name].spec.variable.dtype]
     store.arrays[name].write(region, values)
     assert "47 of 48 runs stand" in cli("verify", folder).stderr
     gibbsga.run(small_sweep(), folder)

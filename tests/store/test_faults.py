@@ -14,7 +14,7 @@ import xarray as xr
 import gibbsga
 from gibbsga.store import chunks
 from gibbsga.store import folder as folders
-from support import cli, small_sweep, start, stored, wait_until, write_toml
+from support import cli, slow, small_sweep, start, stored, wait_until, write_toml
 
 pytestmark = pytest.mark.usefixtures("no_report")
 
@@ -49,7 +49,7 @@ STAGES = {
 }
 
 
-@pytest.mark.parametrize("moment", range(10))
+@pytest.mark.parametrize("moment", [*range(5), *(slow(moment) for moment in range(5, 15))])
 def test_a_killed_driver(finished, smaller, tmp_path, moment):
     stage = list(STAGES)[moment % len(STAGES)]
     folder, (sign, seconds) = tmp_path / "results", STAGES[stage]
@@ -110,7 +110,7 @@ def test_a_write_that_the_system_refuses(finished, tmp_path):
     assert_rerun_heals(folder, finished)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGTERM)])
 def test_ctrl_c_keeps_finished_work_and_a_second_driver_is_refused(finished, tmp_path, number):
     path, folder = write_toml(tmp_path / "sweep.toml", ENDLESS), tmp_path / "results"
     with start("run", path, "--out", folder) as driver:

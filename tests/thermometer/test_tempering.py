@@ -64,6 +64,7 @@ def test_mean_sk_ground_energies(n, mean, doubt, samples):
     assert abs(np.mean(energies) - mean) < 4 * np.hypot(doubt, np.std(energies) / samples**0.5)
 
 
+@pytest.mark.slow
 def test_the_mean_curve_approaches_parisis_from_above():
     parisi = reference("parisi")
     gaps = []

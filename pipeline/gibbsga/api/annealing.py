@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
+import xarray as xr
+
 from gibbsga.api import results
 from gibbsga.api.computing import compute
 from gibbsga.errors import InputError
@@ -14,6 +16,7 @@ from gibbsga.execution.placement import Placement, Progress
 from gibbsga.execution.tasks import Batch
 from gibbsga.store import format_1
 from gibbsga.store.outputs import set_aside
+from gibbsga.store.reading import dataset
 from gibbsga.store.runs import RunStore
 from gibbsga.store.swapping import settle
 from gibbsga.store.updates import Update, find_store
@@ -48,7 +51,7 @@ def anneal_folder(
             each.check()
         if update.rebuilds:
             resources.check_disk([update.target], folder, str(folder))
-        ga_runs = cache(partial(RunStore, stores[GA].path))  # opened once it is of today's format
+        ga_runs = cache(partial(_opened, stores[GA].path))  # once it is of today's format
         _, *current = compute([update, *idle], cluster, progress, equip=partial(_equip, ga_runs))
         stores = {store.grid.name: store for store in current}
         found = results.analyse(folder, stores, results.tables_window(folder))
@@ -89,12 +92,19 @@ def _update(path: Path, wanted: Grid) -> Update:
     return Update(path, None, wanted, wanted)
 
 
-def _equip(ga_runs: Callable[[], RunStore], _: Update, store: RunStore, batch: Batch) -> Batch:
+def _opened(path: Path) -> tuple[RunStore, xr.Dataset]:
+    store = RunStore(path)
+    return store, dataset(store, with_dask=False)
+
+
+def _equip(
+    ga_runs: Callable[[], tuple[RunStore, xr.Dataset]], _: Update, store: RunStore, batch: Batch
+) -> Batch:
     """Give each run of the annealer the β that the GA's run in its place has learned."""
-    ga, name = ga_runs(), store.grid.axes["model"][batch.runs[0].model]
+    (ga, runs), name = ga_runs(), store.grid.axes["model"][batch.runs[0].model]
     model = ga.grid.axes["model"].index(name)
     places = ga.grid.places([run._replace(model=model) for run in batch.runs])
     box = tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1))
-    betas = ga.arrays["beta"].read(box)[tuple((places - places.min(axis=0)).T)]
+    betas = runs["beta"].variable[box].to_numpy()[tuple((places - places.min(axis=0)).T)]
     learned = {batch.seed(run): beta for run, beta in zip(batch.runs, betas, strict=True)}
     return batch._replace(optimiser=batch.optimiser.model_copy(update={"learned": learned}))

@@ -31,8 +31,9 @@ def show_summary(*summaries: xr.Dataset) -> None:
         _show_digest(rows)
     else:
         keys = {
-            tables.table(summary, ["runs"])["optimiser"][0]: tables.setting_keys(summary)
+            str(name): tables.setting_keys(summary)
             for summary in summaries
+            for name in tables.table(summary, ["runs"])["optimiser"]  # a log may hold several
         }
         for model, part in rows.groupby("model", sort=False):
             _show_model(str(model), part, keys)

@@ -17,7 +17,7 @@ from dask.utils import parse_bytes
 from pydantic import Field
 
 from gibbsga.errors import InputError
-from gibbsga.execution.servers import LOOPBACK, JobWorker
+from gibbsga.execution.servers import LOOPBACK, JobProcess
 from gibbsga.execution.systems import SYSTEMS, JobId
 from gibbsga.files.toml import AnyCase, Table, Whole, check, read_toml
 
@@ -92,7 +92,7 @@ class JobTemplate:
 
     def _job(self, address: str, name: str, log_directory: Path) -> Any:
         """One Dask worker, so that a job's end is its worker's end. That starts any processes."""
-        arguments = ["--worker-class", f"{JobWorker.__module__}.{JobWorker.__name__}"]
+        arguments = ["--worker-class", f"{JobProcess.__module__}.{JobProcess.__name__}"]
         arguments += ["--no-dashboard", "--dashboard-address", LOOPBACK]
         if self.file.tls:
             for flag in ("ca-file", "cert", "key"):

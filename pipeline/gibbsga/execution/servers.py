@@ -1,11 +1,15 @@
 """The Dask scheduler and workers that gibbsga starts itself."""
 
+import os
+import threading
 from typing import Any
 
 import distributed
 from dask.utils import parse_bytes
 
 LOOPBACK = "127.0.0.1:0"  # Dask binds a port for HTTP even with no dashboard
+
+_CLOSING_SECONDS = 30.0
 
 
 class PrivateScheduler(distributed.Scheduler):
@@ -30,3 +34,13 @@ class JobWorker(distributed.Worker):
     def start_http_server(self, *arguments: Any, **options: Any) -> None:
         super().start_http_server(*arguments, **options)
         self.http_server.stop()
+
+
+class JobProcess(JobWorker):
+    """Its process ends when it closes. One that is closed while it starts can hang inside Dask."""
+
+    async def close(self, *arguments: Any, **options: Any) -> Any:
+        last_resort = threading.Timer(_CLOSING_SECONDS, os._exit, [1])
+        last_resort.daemon = True
+        last_resort.start()
+        return await super().close(*arguments, **options)

@@ -9,14 +9,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numcodecs
 import numpy as np
 import zarr
 from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
-from zarr.storage import LocalStore, StorePath
 
 from gibbsga.schema import FILLS, Variable
-from gibbsga.store.durable import sync, write_text
+from gibbsga.store.durable import sync, write_bytes, write_text
 from gibbsga.store.interrupts import uninterrupted
 
 Region = tuple[slice, ...]
@@ -42,7 +42,11 @@ class Chunks:
         self.name, self.folder, self.spec = name, store / name, spec
         self.shape = tuple(spec.sizes.values())
         self.chunks = (*spec.chunks, *self.shape[len(spec.chunks) :])
-        self._revision = revision
+        self._revision, dtype = revision, spec.variable.dtype
+        self._dtype = np.dtype(object if dtype == "str" else dtype).newbyteorder("<")
+        # Those of `metadata`. Through Zarr, a small chunk takes twenty times as long.
+        as_bytes = [numcodecs.VLenUTF8()] * (dtype == "str")
+        self._codecs = [*as_bytes, numcodecs.Zstd(1), *[numcodecs.CRC32C("end")] * revision]
 
     @functools.cached_property
     def metadata(self) -> dict[str, Any]:
@@ -56,17 +60,6 @@ class Chunks:
             "attributes": attributes,
             **({"dimension_names": list(self.spec.sizes)} if self.spec.sizes else {}),
         }
-
-    @functools.cached_property
-    def _array(self) -> zarr.Array[Any]:
-        # Rounded up to whole chunks, or Zarr would read one at the edge before it replaces it.
-        shape = [
-            -(-size // step) * step for size, step in zip(self.shape, self.chunks, strict=True)
-        ]
-        place = StorePath(LocalStore(self.folder))
-        array = zarr.Array.from_dict(place, self.metadata | {"shape": shape})
-        # Without this, a chunk of fill values would look like a deleted one.
-        return array.with_config({"write_empty_chunks": True})
 
     def regions(self) -> list[Region]:
         """Each chunk's slices, in order."""
@@ -90,32 +83,34 @@ class Chunks:
 
     def blank(self, region: Region) -> NDArray[Any]:
         shape = (*(part.stop - part.start for part in region), *self.shape[len(region) :])
-        dtype = self.spec.variable.dtype
-        return np.full(shape, FILLS[dtype], object if dtype == "str" else dtype)
-
-    def read(self, region: Region) -> NDArray[Any]:
-        return np.asarray(self._array[region])
+        return np.full(shape, FILLS[self.spec.variable.dtype], self._dtype)
 
     def read_intact(self, region: Region) -> NDArray[Any] | None:
         """The chunk, or None if it is missing or fails its checksum."""
-        if not self.file(region).exists():
-            return None
         try:
-            return self.read(region)
-        except (ValueError, RuntimeError):
+            held = self.file(region).read_bytes()
+            for codec in reversed(self._codecs):
+                held = codec.decode(held)
+            values = held if self._dtype.hasobject else np.frombuffer(held, self._dtype)
+            return np.reshape(values, self.chunks)[_inside(region)].copy()
+        except (FileNotFoundError, NotADirectoryError, ValueError, RuntimeError):
             return None
 
     def write(self, region: Region, values: Any) -> None:
         """Replace a whole chunk in one step."""
-        whole = tuple(
-            slice(at.start, at.start + step) for at, step in zip(region, self.chunks, strict=False)
-        )
-        padded = self.blank(whole)
-        padded[tuple(slice(part.stop - part.start) for part in region)] = values
-        with uninterrupted():
-            self._array[whole] = padded
-        sync(self.file(region))
+        held = self.blank(tuple(slice(0, step) for step in self.chunks))
+        held[_inside(region)] = values
+        held = (held.astype("T").astype(object) if held.dtype.hasobject else held).ravel()  # as str
+        for codec in self._codecs:
+            held = codec.encode(held)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_bytes(self.file(region), bytes(held))
         sync(self.folder)
+
+
+def _inside(region: Region) -> tuple[Any, ...]:
+    """Where a region lies in its chunk, which is padded at the array's edge."""
+    return *(slice(part.stop - part.start) for part in region), ...
 
 
 @functools.cache

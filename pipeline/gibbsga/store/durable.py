@@ -18,7 +18,7 @@ _deferred: ContextVar[set[Path] | None] = ContextVar("deferred", default=None)
 
 
 def sync(path: Path) -> None:
-    """Flush a file, or a folder's entries, to disk. Zarr renames atomically, but never syncs."""
+    """Flush a file, or a folder's entries, to disk."""
     confirm_lock(path)
     if (deferred := _deferred.get()) is None:
         _flush(path)
@@ -58,8 +58,14 @@ def _flush(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_bytes(path: Path, contents: bytes) -> None:
     """Replace a file in one step, so that no kill, power cut or full disk leaves half of it."""
     unfinished = path.with_name(f".{path.name}.partial")
-    unfinished.write_text(text, encoding="utf-8")
+    unfinished.write_bytes(contents)
     sync(unfinished)
     unfinished.replace(path)
+    if _deferred.get() is not None:
+        sync(path)  # under the name that it will have by then

@@ -12,7 +12,7 @@ from gibbsga.store.runs import RunStore
 from gibbsga.sweep.definition import Grid
 
 # Zarr's and our own unfinished writes.
-_UNFINISHED = re.compile(r"(c[.\d]*|\.?zarr)\..*\bpartial")
+_UNFINISHED = re.compile(r"\.?(c[.\d]*|zarr)\..*\bpartial")
 
 
 def _entries(store: RunStore) -> Iterator[Path]:
