@@ -33,6 +33,12 @@ def no_report(monkeypatch):
 
 
 @pytest.fixture
+def tables_only(monkeypatch, no_report):
+    """So does writing summary.zarr."""
+    monkeypatch.setattr("gibbsga.store.outputs.Outputs.write_summary", lambda *_: None)
+
+
+@pytest.fixture
 def computed(monkeypatch):
     """How many instances and runs each command has sent to the cluster."""
     counts, complete = [], Driver._complete

@@ -34,7 +34,7 @@ from support import (
     write_toml,
 )
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = pytest.mark.usefixtures("tables_only")
 
 LOOPBACK = {
     "host": "127.0.0.1",

@@ -18,7 +18,7 @@ from gibbsga.sweep.model_tables import read_model
 from gibbsga.sweep.reading import read_sweep
 from support import ROOT, cli, every_configuration, gibbs_weights, stored, write_toml
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = pytest.mark.usefixtures("tables_only")
 
 FIXTURES = ROOT / "tests" / "fixtures" / "problems"
 GA = {"population": 10, "sigma": 2, "p_c": 0.1, "p_m": 0.05}

@@ -106,7 +106,7 @@ def test_results_are_in_the_files_units_and_xi_in_none(tmp_path, scale):
     assert (summary["resampled"] == "seeds").all()
 
 
-@pytest.mark.usefixtures("no_report")
+@pytest.mark.usefixtures("tables_only")
 def test_an_edited_file_is_noticed_and_a_given_ground_energy_is_checked(tmp_path):
     def run(**keys):
         result = cli(
@@ -142,7 +142,7 @@ def careless_search(monkeypatch):
     monkeypatch.setattr(tasks, "survey", careless)
 
 
-@pytest.mark.usefixtures("careless_search", "no_report")
+@pytest.mark.usefixtures("careless_search", "tables_only")
 @pytest.mark.parametrize("name", ["best_spins", "best_energy", "ground_energy", "records"])
 def test_a_lowered_ground_energy_survives_a_failed_write(tmp_path, name):
     sweep, write = (
@@ -178,7 +178,7 @@ def test_a_run_that_beats_the_search_lowers_the_ground_energy():
     assert "repeats disagreed on 3 of 3" in note
 
 
-@pytest.mark.usefixtures("careless_search", "no_report")
+@pytest.mark.usefixtures("careless_search", "tables_only")
 def test_a_lower_energy_of_any_optimiser_counts_for_all(tmp_path):
     sweep = small_sweep(generations=3, models={"sk": {"kind": "sk", "n": 40, "gibbs": "limit"}})
     alone = gibbsga.run(sweep, tmp_path)["ground_energy"].load()

@@ -11,7 +11,7 @@ import gibbsga
 from gibbsga.optimisers.python.code import from_function
 from support import cli, snapshot, stored, write_toml
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = pytest.mark.usefixtures("tables_only")
 
 SOURCE = """\
 import numpy as np

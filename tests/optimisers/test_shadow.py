@@ -12,7 +12,7 @@ from gibbsga.models.generators import generate_instance
 from gibbsga.optimisers.shadow import Shadow
 from support import cli, every_configuration, gibbs_weights, small_sweep, stored, total_energy
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = pytest.mark.usefixtures("tables_only")
 
 
 def shadow(**keys):

@@ -16,7 +16,7 @@ from gibbsga.store import layout
 from gibbsga.store.updates import mend
 from support import cli, slow, small_sweep, snapshot, stored
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = pytest.mark.usefixtures("tables_only")
 
 TABLES = ("xi.csv", "residual.csv", "race.csv")
 

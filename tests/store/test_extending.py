@@ -14,7 +14,7 @@ from gibbsga.store import layout
 from gibbsga.store.runs import RunStore
 from support import cli, small_sweep, snapshot, stored, write_toml
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = pytest.mark.usefixtures("tables_only")
 
 SA = "optimisers/sa.zarr"
 ANNEALING = {

@@ -16,7 +16,7 @@ from gibbsga.store import chunks
 from gibbsga.store import folder as folders
 from support import cli, slow, small_sweep, start, stored, wait_until, write_toml
 
-pytestmark = pytest.mark.usefixtures("no_report")
+pytestmark = pytest.mark.usefixtures("tables_only")
 
 SMALLER = small_sweep(seeds=1, disorders=2, ga={"sigma": 3})
 # Hours of work, in runs of milliseconds.

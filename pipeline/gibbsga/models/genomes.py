@@ -75,7 +75,8 @@ def toggle_between(_typing: Any, genomes: Any, row: Any, site: Any) -> Any:
     """Toggle a spin. Returns the three bits around it as they were, which may reach another row."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
-        array, row, site = context.make_array(genomes)(context, builder, values[0]), *values[1:]
+        array = context.make_array(genomes)(context, builder, values[0])
+        row, site = values[1:]
         word, short = site.type, ir.IntType(16)
         before = builder.sub(site, word(1))
         start = builder.mul(row, builder.extract_value(array.strides, 0))
