@@ -43,7 +43,7 @@ def calibration():
     """Each estimate over what was measured, for one core. All should lie between 0.5 and 2."""
     heading("sweep", "CPU s", "MB of memory", "MB of disk", "time", "memory", "disk")
     with scratch():
-        sites, weights = np.arange(1, 10**6), np.random.default_rng(0).normal(size=10**6 - 1)
+        sites, weights = np.arange(1, 10**6), np.random.default_rng(0).uniform(0.1, 2, 10**6 - 1)
         edges = np.column_stack([sites, sites + 1, weights])
         np.savetxt("chain.txt", edges, "%d %d %.5f", header=f"{10**6} {len(edges)}", comments="")
         # Kernels are compiled once for good, so that is no part of a sweep's cost.

@@ -24,6 +24,7 @@ from solvable import (
     shuffled,
     strip,
 )
+from support import slow
 
 
 def carry_on():
@@ -34,7 +35,7 @@ def torus(side, name):
     return next(case for label, *case in pfaffian_tori(side) if label == name)
 
 
-@pytest.mark.parametrize("field", [0.0, 0.03])
+@pytest.mark.parametrize("field", [0.0, slow(0.03)])
 def test_a_planted_ground_state_that_annealing_misses_is_found(field):
     rng = np.random.default_rng(0)
     instance, ground = planted(40, rng, field)

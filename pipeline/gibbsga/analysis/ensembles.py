@@ -182,7 +182,8 @@ def _blocks(runs: xr.Dataset, settings: list[str]) -> Iterator[tuple[slice, ...]
     """Boxes of settings that follow the store's chunks, and whose sums are small."""
     chunks = runs["energy_mean"].encoding.get("preferred_chunks", {})
     room = _RUNS_AT_ONCE // min(runs.sizes["disorder"] * runs.sizes["seed"], _MOST_SAMPLES)
-    if "samples" in runs.variables:  # a box averages over either disorders or seeds
+    # A box averages over either disorders or seeds.
+    if "samples" in runs.variables and len(np.unique(runs["samples"])) > 1:
         chunks = chunks | dict.fromkeys(runs["samples"].dims, 1)
     per_axis = []
     for name in reversed(settings):

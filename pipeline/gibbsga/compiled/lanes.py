@@ -80,7 +80,7 @@ def toggle_byte_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
 
 @intrinsic  # type: ignore[untyped-decorator]
 def store_lanes(_typing: Any, array: Any, start: Any, lanes: Any) -> Any:
-    """The reverse of `load_lanes`, for an int32 array."""
+    """The reverse of `load_lanes`, for an array of 32-bit integers."""
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         builder.store(
@@ -130,6 +130,12 @@ def and_lanes(builder: Any, left: Any, right: Any) -> Any:
 @instruction(_LANES, _LANES, _LANES)
 def xor_lanes(builder: Any, left: Any, right: Any) -> Any:
     return builder.xor(left, right)
+
+
+@instruction(_LANES, _LANES, _LANES, _LANES)
+def replace_lanes(builder: Any, lanes: Any, old: Any, new: Any) -> Any:
+    """`new` where the lanes equal `old`, and the lanes themselves elsewhere."""
+    return builder.select(builder.icmp_signed("==", lanes, old), new, lanes)
 
 
 @instruction(types.int64, _LANES, _LANES)

@@ -82,7 +82,7 @@ def disk_bytes(grids: Collection[Grid]) -> float:
             for name, model in grid.models.items()
         )
 
-    return 2e6 + sum(1e6 + store(grid) + _summary_bytes(grid) for grid in grids)
+    return 3e5 + sum(2.5e5 + store(grid) + _summary_bytes(grid) for grid in grids)
 
 
 def _summary_bytes(grid: Grid) -> float:

@@ -9,22 +9,23 @@ from typing import NamedTuple
 import numpy as np
 
 from gibbsga.aliases import Floats
-from gibbsga.compiled.bits import choose
+from gibbsga.compiled.bits import WORD, choose
 from gibbsga.compiled.jit import inline, routine
+from gibbsga.compiled.lanes import load_lanes, repeat_lanes, replace_lanes, store_lanes
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import (
     Indices,
     draw_index,
     draw_many_indices,
     draw_uniform,
-    whole_vectors,
 )
-from gibbsga.models.genomes import Words, copy_row
+from gibbsga.models.genomes import Words, copy_row, words_for
 from gibbsga.optimisers.ga.distributions import Distribution, count_at_most, draw_from, winning_rank
 from gibbsga.optimisers.ga.parameters import Parameters
 
 _BY_ENTRANTS, _BY_RANK, _BY_WEIGHT = range(3)
-# Beyond this many entrants, sorting once is quicker than drawing each of them.
+# Beyond this many entrants, one sort serves in the place of drawing them. It shapes the random
+# stream, so it is fixed.
 _MOST_ENTRANTS = 24
 _RADIX = 256
 
@@ -57,7 +58,7 @@ def plan_selection(parameters: Parameters, unit_over_scale: float) -> Selection:
         parameters.elite,
         winning_rank(size, sigma, distinct),
         np.zeros(size),
-        aligned_zeros((_MOST_ENTRANTS, max(whole_vectors(size + 1), _RADIX)), np.uint32),
+        aligned_zeros((_MOST_ENTRANTS, max(WORD * words_for(size + 1), _RADIX)), np.uint32),
     )
 
 
@@ -101,12 +102,13 @@ def _draw_by_entrants(
         left = size - turn * distinct
         first, second = places[turn], places[turn + 1]
         state = draw_many_indices(state, count, first, left, second, left - distinct)
-    for turn in range(sigma - 1, 0, -1):
-        entrants = places[turn]
-        for earlier in range((turn - 1) if distinct else -1, -1, -1):
-            taken, last = places[earlier], np.uint32(size - 1 - earlier)
-            for child in range(whole_vectors(count)):
-                entrants[child] = last if entrants[child] == taken[child] else entrants[child]
+    for start in range(0, count * distinct, WORD):
+        for turn in range(sigma - 1, 0, -1):
+            entrants = load_lanes(places[turn], start)
+            for earlier in range(turn - 1, -1, -1):
+                taken, last = load_lanes(places[earlier], start), repeat_lanes(size - 1 - earlier)
+                entrants = replace_lanes(entrants, taken, last)
+            store_lanes(places[turn], start, entrants)
     leaders = places[0]
     for turn in range(min(sigma - 1, 1), sigma):
         entrants = places[turn]
