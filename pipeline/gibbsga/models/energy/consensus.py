@@ -118,8 +118,8 @@ def energy(consensus: Consensus, genome: Words) -> int:
         sites[np.uint64(count + entry)] = walker.graph.n
     # Four rows at a time, as short loops cost more in missed branches than in reading.
     for top in range(0, count, 4):
-        four = sites[top:]
-        i, j, k, m = four[0], four[1], four[2], four[3]
+        i, j = sites[np.uint64(top)], sites[np.uint64(top + 1)]
+        k, m = sites[np.uint64(top + 2)], sites[np.uint64(top + 3)]
         a, b, c, d = bonds[i], bonds[j], bonds[k], bonds[m]
         restored, earlier = b[i] + c[i] + c[j] + d[i] + d[j] + d[k], np.uint64(0)
         while sites[earlier] != i:  # LLVM would unroll a loop that it could count

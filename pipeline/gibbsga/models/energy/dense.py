@@ -84,7 +84,7 @@ def _addable_rows(instance: Instance) -> int:
 def _prepare(model: Dense, genomes: Words) -> float:
     words, members = words_for(model.n), len(genomes)
     distance, square = consensus.follow(model.scratch.consensus, genomes)
-    cycles = members * (30 + 8 * words + 8 * distance + square)
+    cycles = members * (30 + 8 * words + 6 * distance + 0.8 * square)
     quicker = cycles < _cycles_by_tables(words, members)
     model.scratch.by_consensus[_FLIPS] = distance < words - 2
     model.scratch.by_consensus[_ENERGIES] = quicker
