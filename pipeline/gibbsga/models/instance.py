@@ -78,6 +78,11 @@ class Instance:
         """How many couplings or fields are sure to add up in 32 bits."""
         return LARGEST_FIELD // int(np.abs(np.concatenate([self.weights, self.fields])).max())
 
+    @property
+    def addable_fields(self) -> int:
+        """How many local fields are sure to add up in 32 bits."""
+        return LARGEST_FIELD // max(self.largest_field, 1)
+
     @functools.cached_property
     def checksum(self) -> int:
         """Identifies the integer couplings, so it is the same in any units. A float holds it."""

@@ -4,7 +4,6 @@ A block of replicas is one word for each site, with a bit set where that replica
 Energies are integer energies, and β is per unit of them.
 """
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -24,15 +23,14 @@ from gibbsga.compiled.lanes import (
     scaled_below,
     subtract_lanes,
 )
-from gibbsga.compiled.random import draw_index
-from gibbsga.models.instance import LARGEST_FIELD, Instance
+from gibbsga.compiled.noise import draw_start, noise_table
+from gibbsga.models.instance import Instance
 from gibbsga.thermometer.costs import CYCLES_BETWEEN_CHECKS, sweep_cycles
 
 Integers = NDArray[np.int64]
 Singles = NDArray[np.float32]
 Spins = NDArray[np.int8]
 
-_NOISE_VALUES = 2**15
 # If every spin that may flip did so, sweeps near β = 0 would only turn all spins over.
 _EAGERNESS = 0.875
 # Annealing's range of β, times the typical local field, and its last sweeps at T = 0.
@@ -58,8 +56,13 @@ def _metropolis(chance: Floats) -> Floats:
 def make_graph(instance: Instance, rule: Callable[[Floats], Floats] = _metropolis) -> Graph:
     """`rule` gives the β s h at which a spin s in the local field h flips with a given chance."""
     aligned_fields = (instance.matrix.sum(axis=1) + instance.fields).astype(np.int32)
-    stretch = LARGEST_FIELD // max(1, instance.largest_field)
-    return Graph(*instance.adjacency, instance.fields, aligned_fields, _noise(rule), stretch)
+    return Graph(
+        *instance.adjacency,
+        instance.fields,
+        aligned_fields,
+        noise_table(rule),
+        instance.addable_fields,
+    )
 
 
 def field_sizes(instance: Instance) -> Floats:
@@ -90,17 +93,6 @@ def anneal(
     return block, energies
 
 
-@functools.cache
-def _noise(rule: Callable[[Floats], Floats]) -> Singles:
-    """Shuffled quantiles, from which any 64 in a row serve as the lanes' thermal noise.
-
-    Each lane then follows the rule, with probabilities right to 2⁻¹⁶.
-    """
-    order = np.argsort(np.random.PCG64(0).random_raw(_NOISE_VALUES))
-    noise = rule((order + 0.5) / _NOISE_VALUES)
-    return np.concatenate([noise, noise[:WORD]]).astype(np.float32)
-
-
 @kernel
 def follow_schedule(
     graph: Graph, block: Integers, energies: Integers, betas: Singles, random: int
@@ -113,7 +105,7 @@ def follow_schedule(
 
 @inline
 def draw_noise(graph: Graph, random: int) -> tuple[int, Any]:
-    random, start = draw_index(random, _NOISE_VALUES)
+    random, start = draw_start(random)
     return random, load_lanes(graph.noise, start)
 
 

@@ -8,22 +8,17 @@ quicker on large dense instances, above all without AVX-512's masks.
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import special
 
 from gibbsga.aliases import Floats
 from gibbsga.compiled.bits import WORD, lowest_one, shift_down
-from gibbsga.compiled.jit import inline, routine, specialises
+from gibbsga.compiled.jit import routine, specialises
 from gibbsga.compiled.lanes import (
-    add_lanes,
     load_lanes,
-    multiply_lanes,
-    repeat_lanes,
     scaled_below,
-    store_lanes,
-    subtract_lanes,
 )
-from gibbsga.compiled.memory import aligned_zeros
+from gibbsga.models.energy.fields import Walkers, spread_far, spread_near, walkers_at
+from gibbsga.models.genomes import words_for
 from gibbsga.models.instance import Instance
 from gibbsga.thermometer.costs import keeps_fields
 from gibbsga.thermometer.metropolis import (
@@ -48,11 +43,8 @@ class Lanes(NamedTuple):
 
 class Rows(NamedTuple):
     graph: Graph
-    matrix: NDArray[np.int32]
-    rows: Integers  # (repeat, rung): which replica stands there
-    words: Integers  # (replica, word): a bit for each site, set where the spin is −1
-    fields: NDArray[np.int32]  # (replica, site)
-    flipped: Integers  # (2, 64): the matrix rows of a word's flips down, and up
+    walkers: Walkers
+    rows: Integers  # (repeat, rung): which walker stands there
     beta: Singles  # (64,)
     busy_beta: float  # a rung at 1/k of this is swept at every kth step only
 
@@ -65,17 +57,11 @@ def make_replicas(instance: Instance, spins: Spins, repeats: int, rungs: int) ->
     if not keeps_fields(instance.size):
         blocks = np.tile(-(spins < 0).astype(np.int64), (repeats, rungs // WORD, 1))
         return Lanes(make_graph(instance), blocks)
-    count, side = repeats * rungs, WORD * instance.size.words
-    fields = aligned_zeros((count, side), np.int32)
-    fields[:, : instance.n] = instance.matrix @ spins + instance.fields
-    word = np.packbits(np.pad(spins < 0, (0, side - instance.n)), bitorder="little").view("<i8")
-    rows = np.arange(count).reshape(repeats, rungs)
-    scratch = np.zeros((2, WORD), np.int64), np.zeros(WORD, np.float32)
+    walkers = walkers_at(instance, spins, repeats * rungs)
+    rows = np.arange(repeats * rungs).reshape(repeats, rungs)
+    busy_beta = _BUSY * instance.n / -int(walkers.energies[0])
     graph = make_graph(instance, _heat_bath)
-    busy_beta = _BUSY * instance.n / -int(instance.integer_energy(spins))
-    return Rows(
-        graph, instance.padded_matrix, rows, np.tile(word, (count, 1)), fields, *scratch, busy_beta
-    )
+    return Rows(graph, walkers, rows, np.zeros(WORD, np.float32), busy_beta)
 
 
 def _heat_bath(chance: Floats) -> Floats:
@@ -138,7 +124,7 @@ def _sweep_rows(
             continue
         for lane in range(WORD):
             rows.beta[lane] = betas[rung]
-        for word in range(rows.words.shape[1]):
+        for word in range(words_for(rows.walkers.graph.n)):
             random, change = _sweep_word(rows, rows.rows[repeat, rung], word, random)
             energies[rung] += change
     return random
@@ -154,47 +140,28 @@ def _exchange_rows(rows: Rows, repeat: int, swaps: Integers) -> None:
 
 @specialises(is_down, Rows)
 def _is_down_in_rows(rows: Rows, repeat: int, rung: int, site: int) -> int:
-    return rows.words[rows.rows[repeat, rung], site >> 6] >> (site & 63) & 1
+    return rows.walkers.genomes[rows.rows[repeat, rung], site >> 6] >> (site & 63) & 1
 
 
 @routine
 def _sweep_word(rows: Rows, replica: int, word: int, random: int) -> tuple[int, int]:
-    """Visit 64 sites in order, jumping from flip to flip; return the change of energy too.
-
-    Only these sites' fields follow each flip. The others take all the flips together at the end.
-    """
-    fields, spins, first = rows.fields[replica], rows.words[replica, word], WORD * word
+    """Visit 64 sites in order, jumping from flip to flip; return the change of energy too."""
+    walkers, first = rows.walkers, WORD * word
+    fields, before = walkers.fields[replica], walkers.genomes[replica, word]
     random, noise = draw_noise(rows.graph, random)
-    ahead = shift_down(-1, max(0, first + WORD - len(rows.graph.fields)))
-    field = load_lanes(fields, first)
-    change = downs = ups = 0
+    ahead = shift_down(-1, max(0, first + WORD - walkers.graph.n))
+    spins, change = before, 0
     while True:
-        flips = (scaled_below(field, load_lanes(rows.beta, 0), noise) ^ spins) & ahead
-        if not flips:
+        turned = scaled_below(load_lanes(fields, first), load_lanes(rows.beta, 0), noise) ^ spins
+        if not turned & ahead:
             break
-        lane = lowest_one(flips)
-        up, row = spins >> lane & 1, (first + lane) * rows.matrix.shape[1]
-        turn = 4 * up - 2
+        lane = lowest_one(turned & ahead)
+        turn = 4 * (spins >> lane & 1) - 2
         change -= turn * fields[first + lane]
-        couplings = load_lanes(rows.matrix, row + first)
-        field = add_lanes(field, multiply_lanes(couplings, repeat_lanes(turn)))
-        store_lanes(fields, first, field)
-        rows.flipped[0, downs] = rows.flipped[1, ups] = row
-        downs, ups = downs + 1 - up, ups + up
+        spread_near(walkers.graph, fields, first + lane, turn)
         spins ^= 1 << lane
         ahead &= -2 << lane
-    rows.words[replica, word] = spins
-    for start in range(0, len(fields) if downs + ups else 0, WORD):
-        if start != first:
-            _apply_flips(rows, fields, start, downs, ups)
+    if spins != before:
+        walkers.genomes[replica, word], walkers.unspread[replica] = spins, spins ^ before
+        spread_far(walkers, replica, replica + 1, word)
     return random, change
-
-
-@inline
-def _apply_flips(rows: Rows, fields: NDArray[np.int32], start: int, downs: int, ups: int) -> None:
-    half = repeat_lanes(0)
-    for flip in range(downs):
-        half = subtract_lanes(half, load_lanes(rows.matrix, rows.flipped[0, flip] + start))
-    for flip in range(ups):
-        half = add_lanes(half, load_lanes(rows.matrix, rows.flipped[1, flip] + start))
-    store_lanes(fields, start, add_lanes(load_lanes(fields, start), add_lanes(half, half)))

@@ -12,14 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gibbsga.aliases import Checkpoint
+from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.jit import inline, kernel, routine
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import draw_indices, draw_word
 from gibbsga.compiled.seeds import seed_from
+from gibbsga.models.energy.fields import Walkers, aligned_walkers, move_to
+from gibbsga.models.genomes import Words, blank_genomes, words_for
 from gibbsga.models.graphs import uniforms
 from gibbsga.models.instance import Instance
 from gibbsga.thermometer import costs
-from gibbsga.thermometer.metropolis import Integers, Spins
+from gibbsga.thermometer.metropolis import Spins
 
 _TRIAL_WALKS = 8
 # In standard deviations of the error that rounding gives a state's energy.
@@ -37,10 +40,8 @@ class _Guide(NamedTuple):
 class _Judge(NamedTuple):
     """The state that was judged last, from which the next one's exact energy is a few flips."""
 
-    matrix: NDArray[np.int32]
-    spins: Spins
-    fields: NDArray[np.int32]
-    energy: Integers  # (1,)
+    walker: Walkers
+    genome: Words  # scratch
     best: Spins
 
 
@@ -48,11 +49,10 @@ def walk_to_ground_state(
     instance: Instance, effort: float, checkpoint: Checkpoint
 ) -> tuple[Spins, bool]:
     """The lowest configuration of walks from random spins, and whether enough of them agreed."""
-    size, up = instance.size, np.ones(instance.n, np.int8)
+    size = instance.size
     guide = _rounded_guide(instance) if costs.fits_16_bits(size) else _exact_guide(instance)
-    fields = instance.padded_matrix[: size.n].sum(axis=1, dtype=np.int32) + instance.fields
     lowest, hits, ends = instance.aligned_energy, 0, []
-    judge = _Judge(instance.padded_matrix, up, fields, np.array([lowest]), up.copy())
+    judge = _Judge(aligned_walkers(instance), blank_genomes(1, size.n)[0], np.ones(size.n, np.int8))
     steps = costs.TABU_STEPS_PER_SPIN * size.n
     for walk in range(costs.most_walks(size, effort)):
         checkpoint()
@@ -154,16 +154,15 @@ def _scatter(guide: _Guide, never: int, random: int) -> tuple[int, int]:
 @routine
 def _judge(judge: _Judge, signs: NDArray[Any], lowest: int) -> int:
     """Make `signs` the best if their exact energy is under `lowest`; return the lower one."""
-    spins, fields = judge.spins, judge.fields
-    for flipped in range(len(spins)):
-        if spins[flipped] != signs[flipped]:
-            spins[flipped] = signs[flipped]
-            row, change = judge.matrix[flipped], 2 * signs[flipped]
-            judge.energy[0] -= change * fields[flipped]
-            for site in range(len(fields)):
-                fields[site] += change * row[site]
-    if judge.energy[0] < lowest:
-        lowest = judge.energy[0]
-        for site in range(len(spins)):
-            judge.best[site] = spins[site]
+    walker, genome, best = judge
+    for word in range(words_for(len(best))):
+        part, down = signs[WORD * word :], 0
+        for bit in range(WORD):
+            down |= (part[bit] < 0) << bit
+        genome[word] = down
+    move_to(walker, 0, genome)
+    if walker.energies[0] < lowest:
+        lowest = walker.energies[0]
+        for site in range(len(best)):
+            best[site] = signs[site]
     return lowest

@@ -9,7 +9,7 @@ from gibbsga.compiled.bits import WORD, lowest_one
 from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.lanes import add_lanes, load_lanes, multiply_lanes, repeat_lanes, store_lanes
 from gibbsga.compiled.memory import aligned_zeros
-from gibbsga.models.genomes import Words, blank_genomes, spin_at, toggle, words_for
+from gibbsga.models.genomes import Words, blank_genomes, pack, spin_at, toggle, words_for
 from gibbsga.models.instance import Instance
 from gibbsga.models.memo import per_instance
 
@@ -58,6 +58,15 @@ def aligned_walkers(instance: Instance, count: int = 1) -> Walkers:
     return Walkers(
         graph, blank_genomes(count, graph.n), fields, energies, np.zeros(count, np.int64)
     )
+
+
+def walkers_at(instance: Instance, spins: NDArray[np.int8], count: int) -> Walkers:
+    """Copies of one configuration."""
+    walkers = aligned_walkers(instance, count)
+    walkers.genomes[:] = pack(spins[None])
+    walkers.fields[:, : instance.n] = instance.matrix @ spins + instance.fields
+    walkers.energies[:] = instance.integer_energy(spins)
+    return walkers
 
 
 @inline

@@ -8,13 +8,14 @@ import numpy as np
 
 from gibbsga.aliases import Floats
 from gibbsga.compiled.jit import inline, kernel
+from gibbsga.compiled.noise import Noise, noise_table
 from gibbsga.compiled.random import draw_uniform
 from gibbsga.models.energy.fields import aligned_walkers
 from gibbsga.models.genomes import Words, blank_genomes, randomise
 from gibbsga.models.instance import Instance
 from gibbsga.optimisers.annealing import singly  # noqa: F401 (gives `moves` their bodies)
 from gibbsga.optimisers.annealing.lanes import lane_walkers
-from gibbsga.optimisers.annealing.moves import Noise, clone, place, show, sweep, thermal_noise
+from gibbsga.optimisers.annealing.moves import clone, metropolis_noise, place, show, sweep
 from gibbsga.optimisers.engine import Engine
 from gibbsga.optimisers.records import Records, end_generation, is_recorded, tally
 
@@ -46,7 +47,7 @@ class AnnealingEngine(Engine):
         self._schedule = schedule
         self._walkers = (lane_walkers if in_lanes else aligned_walkers)(instance, members)
         scratch = blank_genomes(members, instance.n), np.zeros(members), np.zeros(members, np.int64)
-        self._plan = _Plan(thermal_noise(), resample, *scratch)
+        self._plan = _Plan(noise_table(metropolis_noise), resample, *scratch)
 
     def advance(self, first: int, means: Floats, state: int) -> int:
         betas = self._schedule(np.arange(first - 1, first + len(means)))

@@ -20,12 +20,11 @@ from gibbsga.compiled.lanes import (
     xor_lanes,
 )
 from gibbsga.compiled.memory import aligned_zeros
-from gibbsga.compiled.random import draw_index
+from gibbsga.compiled.noise import Noise, draw_start
 from gibbsga.models.energy.fields import Graph, graph_of
 from gibbsga.models.genomes import Words, words_for
-from gibbsga.models.instance import LARGEST_FIELD, Instance
+from gibbsga.models.instance import Instance
 from gibbsga.optimisers.annealing import moves
-from gibbsga.optimisers.annealing.moves import NOISE_VALUES, Noise
 
 Bytes = NDArray[np.int8]
 
@@ -41,12 +40,11 @@ class LaneWalkers(NamedTuple):
 
 def lane_walkers(instance: Instance, count: int) -> LaneWalkers:
     blocks = words_for(count)
-    largest = (abs(instance.matrix).sum(axis=1) + np.abs(instance.fields)).max()
     return LaneWalkers(
         graph_of(instance),
         aligned_zeros((blocks, instance.n, WORD), np.int8),
         np.full(blocks * WORD, instance.aligned_energy),
-        LARGEST_FIELD // max(int(largest), 1),
+        instance.addable_fields,
     )
 
 
@@ -83,7 +81,7 @@ def _sweep(walkers: LaneWalkers, noise: Noise, half_temperature: np.float32, sta
         for first in range(0, graph.n, walkers.batch):
             half_change = repeat_lanes(0)
             for site in range(first, min(first + walkers.batch, graph.n)):
-                state, start = draw_index(state, NOISE_VALUES)
+                state, start = draw_start(state)
                 stabilities = _stabilities(graph, down, site)
                 flips = below_scaled_lanes(stabilities, half_temperature, load_lanes(noise, start))
                 half_change = add_lanes(half_change, and_lanes(stabilities, flips))

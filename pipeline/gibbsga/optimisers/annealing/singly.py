@@ -4,11 +4,10 @@ import numpy as np
 
 from gibbsga.compiled.bits import WORD
 from gibbsga.compiled.jit import specialises
-from gibbsga.compiled.random import draw_index
+from gibbsga.compiled.noise import Noise, draw_start
 from gibbsga.models.energy.fields import Walkers, move_to, spread_far, spread_near
 from gibbsga.models.genomes import Words, copy_genome, copy_row, words_for
 from gibbsga.optimisers.annealing import moves
-from gibbsga.optimisers.annealing.moves import NOISE_VALUES, Noise
 
 
 @specialises(moves.place, Walkers)
@@ -22,7 +21,7 @@ def _sweep(walkers: Walkers, noise: Noise, half_temperature: np.float32, state: 
     graph = walkers.graph
     for word in range(words_for(graph.n)):
         for row in range(len(walkers.genomes)):
-            state, start = draw_index(state, NOISE_VALUES)
+            state, start = draw_start(state)
             fields, down = walkers.fields[row], walkers.genomes[row, word]
             limits, near, flipped, half_change = noise[start:], fields[WORD * word :], 0, 0
             for bit in range(min(WORD, graph.n - WORD * word)):
