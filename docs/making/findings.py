@@ -81,14 +81,14 @@ def gibbs():
 
 
 def plateau():
-    rows = fits_and_residuals("findings")
+    rows = fits_and_residuals("plateaus")
     levels = rows.pivot(index="model", columns="mutations", values="temperature_plateau")
     assert levels.loc[:, :0.5].stack().between(0.5, 0.62).all()
     assert levels[1.0].between(0.7, 0.9).all()
     assert (levels.loc[:, 1:].diff(axis=1).iloc[:, 1:] > 0).all(axis=None)
     weakest = rows.query("mutations == 0.125")
     assert (weakest["residual"] / weakest["residual_quench"]).between(0.7, 1.1).all()
-    draw("plateau-findings", "findings", "plateau", x="mutations")
+    draw("plateaus", "plateaus", "plateau", x="mutations")
     levels = levels.loc[rows["model"].unique()].map("{:.2f}".format)
     return levels.rename(columns="{:g}".format).reset_index()
 
@@ -145,7 +145,7 @@ def markdown(frame):
 
 
 def main():
-    for sweep in ("paper", "findings", "schedules", "sizes"):
+    for sweep in ("paper", "plateaus", "schedules", "sizes"):
         print(f"sweeps/{sweep}.toml", flush=True)
         gibbsga.run(ROOT / "sweeps" / f"{sweep}.toml", ROOT / "results" / sweep)
     page = DOCS / "findings.md"

@@ -14,6 +14,7 @@ from gibbsga.aliases import Floats
 from gibbsga.analysis import race_statistics as statistics
 from gibbsga.analysis.race_runs import NEARLY_ALL, Scores, Team, enter, per_instance, score
 from gibbsga.analysis.summary import RESIDUAL_COLUMNS, XI_COLUMNS, with_bounds
+from gibbsga.analysis.tables import value_text
 from gibbsga.errors import InputError
 
 ESTIMATES = ("residual_at_budget", "behind_best", "success", "evaluations_to_target")
@@ -152,22 +153,17 @@ def _entrants(teams: Mapping[str, Team]) -> dict[str, Any]:
         )
         varied = frame.loc[:, frame.nunique() > 1]
         words = [
-            ", ".join(f"{key} = {_text(varied[key][at])}" for key in varied) for at in frame.index
+            ", ".join(f"{key} = {value_text(varied[key][at])}" for key in varied)
+            for at in frame.index
         ]
         frames.append(frame.assign(optimiser=name, setting=words))
     joined = pd.concat(frames, ignore_index=True)
     return {
         str(key): values.to_numpy()
         if values.dtype.kind in "iuf"
-        else np.array([_text(value) for value in values], object)
+        else np.array([value_text(value) for value in values], object)
         for key, values in joined.items()
     }
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    return "" if pd.isna(value) else f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _padded(scores: list[Scores], name: str) -> Floats:

@@ -8,9 +8,9 @@ import xarray as xr
 
 from gibbsga.analysis import race_findings, tables
 from gibbsga.analysis.figures.canvas import short_number
-from gibbsga.analysis.figures.rows import value_text
 from gibbsga.analysis.race import race_keys
 from gibbsga.analysis.summary import XI_COLUMNS
+from gibbsga.analysis.tables import value_text
 
 _MOST_ROWS = 300
 _CURVES = {"limit": "that of infinite size", "instance": "each instance's own"}

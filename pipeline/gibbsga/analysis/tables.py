@@ -86,6 +86,13 @@ def _cell(value: object) -> str:
     return _FORMULA.sub("'", value) if isinstance(value, str) else str(value)
 
 
+def value_text(value: Any) -> str:
+    """A key's value, for people to read."""
+    if pd.api.types.is_bool(value):
+        return str(value).lower()
+    return "" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
 def with_margin(row: Mapping[str, Any], name: str, style: str = "z.2f") -> str:
     """A cell for people to read: the value, and the longer side of its interval if it has one."""
     if pd.isna(row[name]):

@@ -43,8 +43,8 @@ def main() -> None:
 def init(name: str) -> None:
     """Write a bundled sweep or cluster file into this folder.
 
-    Sweeps: quick (the default), paper, race, scaling, lattices, boltzmann, findings, schedules,
-    sizes. Cluster files: slurm, pbs, torque, sge, lsf, htcondor.
+    Sweeps: quick (the default), paper, race, scaling, lattices, boltzmann, plateaus, schedules,
+    sizes, findings. Cluster files: slurm, pbs, torque, sge, lsf, htcondor.
     """
     target = Path(f"{name}.toml")
     if target.exists():

@@ -57,7 +57,7 @@ def _show_model(model: str, rows: pd.DataFrame, keys: dict[str, list[str]]) -> N
         _show(model, pd.DataFrame({"optimiser": labels}), map(_results, _records(rows[few])))
         rows = rows[~few]
     for name, part in rows.groupby("optimiser", sort=False):
-        settings = part[keys[str(name)]].map(_text).rename(columns=_HEADINGS)
+        settings = part[keys[str(name)]].map(tables.value_text).rename(columns=_HEADINGS)
         title = model if list(keys) == ["ga"] else f"{model}, {name}"
         _show(title, settings, map(_results, _records(part)))
 
@@ -89,12 +89,10 @@ def _records(rows: pd.DataFrame) -> list[Any]:
     return rows.to_dict("records")
 
 
-def _text(value: object) -> str:
-    return f"{value:g}" if isinstance(value, float) else str(value)
-
-
 def _label(row: dict[str, Any], keys: list[str]) -> str:
-    setting = ", ".join(f"{_HEADINGS.get(key, key)} = {_text(row[key])}" for key in keys)
+    setting = ", ".join(
+        f"{_HEADINGS.get(key, key)} = {tables.value_text(row[key])}" for key in keys
+    )
     return f"{row['optimiser']} ({setting})" if setting else str(row["optimiser"])
 
 

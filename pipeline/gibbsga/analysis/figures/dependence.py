@@ -14,7 +14,8 @@ from gibbsga.aliases import Floats
 from gibbsga.analysis.figures import laws
 from gibbsga.analysis.figures.canvas import Canvas, Look, Style, short_number, symbol
 from gibbsga.analysis.figures.charts import Pen, chart, padded
-from gibbsga.analysis.figures.rows import Line, Rows, arrange, check_key, same_as, value_text
+from gibbsga.analysis.figures.rows import Line, Rows, arrange, check_key, same_as
+from gibbsga.analysis.tables import value_text
 from gibbsga.errors import InputError
 
 _LABELS = {

@@ -12,6 +12,7 @@ import xarray as xr
 
 from gibbsga.aliases import Floats
 from gibbsga.analysis.figures.canvas import Style, line_style, symbol
+from gibbsga.analysis.tables import value_text
 from gibbsga.errors import InputError
 
 MODEL_KEYS = ("n", "shape", "degree", "j0", "j", "h")
@@ -135,12 +136,6 @@ def select(rows: Rows, choices: Mapping[str, Any]) -> Rows:
             kept |= same
         rows = rows.where(kept)
     return rows
-
-
-def value_text(value: Any) -> str:
-    if pd.api.types.is_bool(value):
-        return str(value).lower()
-    return "" if pd.isna(value) else f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
 def describe(key: str, value: Any) -> str:
