@@ -21,6 +21,7 @@ from gibbsga.thermometer.curve import matched_beta
 from gibbsga.thermometer.reweighting import estimate_curve
 from gibbsga.thermometer.survey import search, survey
 from gibbsga.thermometer.tempering import Tempering, design_ladder
+from printing import heading, row
 
 ROOT = Path(__file__).parent.parent
 sys.path.append(str(ROOT / "tests"))
@@ -33,15 +34,6 @@ RELEASED = "4e18ede"
 def timed(function, *arguments, **options):
     start = time.process_time()
     return function(*arguments, **options), time.process_time() - start
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
-
-
-def heading(*names):
-    row(*names)
-    print("|---" * len(names) + "|")
 
 
 def compile_kernels():

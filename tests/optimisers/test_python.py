@@ -80,6 +80,18 @@ def test_what_is_recorded_is_what_it_did():
     assert not seen  # it ran on a copy, as it would on a worker
 
 
+def test_spins_that_change_in_place_are_evaluated_again():
+    def nudging(problem, rng):
+        spins, couplings = np.ones((3, problem.n), int), problem.couplings.toarray()
+        while True:
+            spins[rng.integers(3), rng.integers(problem.n)] *= -1
+            expected = -((spins @ couplings) * spins).sum(axis=1) / 2
+            np.testing.assert_allclose(problem.energy(spins), expected, atol=1e-9)
+            yield spins
+
+    assert gibbsga.run(sweep(nudging))["done"].all()
+
+
 def test_the_best_so_far_includes_what_was_only_evaluated():
     def evolve(problem, rng):
         problem.energy(1 - 2 * (np.arange(4096)[:, None] >> np.arange(12) & 1))
