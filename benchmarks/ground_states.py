@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pymatching
 from scipy import sparse
 
 from gibbsga.models.generators import generate_instance
@@ -53,8 +54,6 @@ def matched_torus(side, couplings, root_seed, disorder):
     The matching solves the best of the four ways to close the lattice, periodic or antiperiodic
     along each axis, so that one is returned.
     """
-    import pymatching
-
     drawn = generate_instance(
         "lattice", (side, side), couplings=couplings, root_seed=root_seed, disorder=disorder
     )
@@ -226,6 +225,7 @@ def predictions():
 _SURVEY_SK = """
 import json, sys, time
 import numpy as np
+import pymatching
 from scipy.interpolate import CubicHermiteSpline
 from gibbsga.{models} import generate_instance
 from gibbsga.{survey} import survey

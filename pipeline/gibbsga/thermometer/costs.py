@@ -36,6 +36,16 @@ def ground_rounds(size: Size, effort: float) -> list[int]:
     return _doubling(min(256, max(32, size.n // 8)), effort * most)
 
 
+def may_have_patches(size: Size) -> bool:
+    """Annealing suffices for smaller graphs, and those with more edges are far from planar."""
+    return 1024 < size.n <= _MOST_TEMPERED and size.edges <= 3 * size.n
+
+
+def polished_tries(sweeps: int, work: int) -> int:
+    """How many polished descents of so many sweeps a round's work pays for."""
+    return max(work // (8 * sweeps), 1)
+
+
 def patience(size: Size) -> float:
     """The work of the search's last round, over that of the round in which its lineages met."""
     return min(16, max(2, size.n / 128))
