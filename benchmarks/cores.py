@@ -19,6 +19,7 @@ from numba.extending import intrinsic
 import gibbsga
 from commands import SWEEPS, chain_sweep, command, scratch
 from gibbsga.execution import driver, node, tasks
+from printing import heading
 
 NODE_CORES = 128
 PURE_PYTHON = """\
@@ -55,8 +56,7 @@ def small_runs(name, scale):
 def two_against_one(scale):
     """The command with default options, granted one core and then two."""
     cores = sorted(os.sched_getaffinity(0))
-    print("| sweep | one core: s | two: s | ratio | ratio until the runs are stored | CPU s |")
-    print("|---" * 6 + "|")
+    heading("sweep", "one core: s", "two: s", "ratio", "ratio until the runs are stored", "CPU s")
     with scratch():
         for label, write in (("a pure-Python optimiser", python_sweep), ("small runs", small_runs)):
             command("run", write(f"warm-{write.__name__}", 0))

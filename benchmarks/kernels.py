@@ -3,11 +3,16 @@
 import math
 import secrets
 import statistics
+import time
+from unittest import mock
 
 import numpy as np
 
 import peers
+from commands import SWEEPS
+from gibbsga.execution import tasks
 from gibbsga.optimisers.ga.parameters import Parameters
+from gibbsga.sweep.reading import read_sweep
 from ours import Runner
 from printing import against, heading, named, row
 
@@ -53,6 +58,23 @@ def paper_settings():
             ours += [timer(GENERATIONS) for _ in range(7)]
             theirs.append(peers.genoxide_seconds(model, setting, GENERATIONS))
         show(model, setting, statistics.median(ours), statistics.median(theirs), target)
+
+
+def second_thermometer():
+    """Its share of the CPU time of one run of each of the paper's settings."""
+    spent, read = [], tasks.local_beta
+
+    def timed(*arguments):
+        start = time.process_time()
+        betas = read(*arguments)
+        spent.append(time.process_time() - start)
+        return betas
+
+    settings = read_sweep(SWEEPS / "paper.toml").grids["ga"].settings
+    timers = [our_timer(model, Parameters(**each)) for model in (CHAIN, SK) for each in settings]
+    with mock.patch.object(tasks, "local_beta", timed):
+        whole = GENERATIONS * sum(timer(GENERATIONS) for timer in timers)
+    print(f"{sum(spent) / whole:.1%}")
 
 
 def compare(cases, gentle_target):

@@ -30,6 +30,7 @@ import verdicts
 SPEED = {
     "kernels": kernels.paper_settings,
     "sweep": commands.paper_sweep,
+    "thermometer": kernels.second_thermometer,
     "random": kernels.random_settings,
     "annealing": rivals.annealing,
     "local-search": rivals.local_search,

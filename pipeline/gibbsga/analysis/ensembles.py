@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -21,6 +22,8 @@ SAMPLE_DIMENSIONS = ("disorder", "seed", "generation")
 
 _MOST_SAMPLES = 256  # more are pooled, which leaves means and their errors as they are
 _RUNS_AT_ONCE = 2**13
+_THREADS = 3
+_EXTREMES = np.fmin, np.fmax
 _REMEDY = (
     "if the sweep was extended since you opened this Dataset, reopen it; if not, the store is "
     "damaged: run `gibbsga verify` on its folder, then the sweep again"
@@ -133,8 +136,10 @@ def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
         disorders = np.flatnonzero(exists[block].any(axis=(*range(len(settings)), -1)))
         if not done[block].any():
             continue
+        # Zarr reads a slice several times as fast as a list.
+        wanted = slice(len(disorders)) if disorders[-1] == len(disorders) - 1 else disorders
         sums, extremes = _accumulate(
-            curves.isel(dict(zip(settings, block, strict=True)) | {"disorder": disorders}),
+            curves.isel(dict(zip(settings, block, strict=True)) | {"disorder": wanted}),
             done[block][..., disorders, :],
             {name: values[block][..., disorders, :, None] for name, values in constants.items()},
             from_logs=logged is not None,
@@ -209,29 +214,39 @@ def _accumulate(
 
     seed_step = max(min(seeds, _RUNS_AT_ONCE // math.prod(settings)), 1)
     disorder_step = max(_RUNS_AT_ONCE // (math.prod(settings) * seed_step), 1)
-    for disorder, seed in itertools.product(
-        range(0, disorders, disorder_step), range(0, seeds, seed_step)
-    ):
+    chunk = curves["energy_mean"].encoding.get("preferred_chunks", {}).get("disorder", 1)
+    disorder_step = disorder_step // chunk * chunk or disorder_step  # so none is read twice
+
+    def sum_part(corner: tuple[int, int]) -> tuple[int, dict[str, Floats], list[Floats]]:
+        """The first pool that it reaches, its sums from there on, and its extremes."""
+        disorder, seed = corner
         where = ..., slice(disorder, disorder + disorder_step), slice(seed, seed + seed_step)
         part = load(curves.isel(disorder=where[1], seed=where[2]))
         values = {str(name): array.to_numpy() for name, array in part.items()}
         values |= {name: array[*where, :] for name, array in constants.items()}
         _check_complete(values, done[where], from_logs)
-        weight, counted = weights[where][..., None], done[where][..., None]
+        weight, counted, found = weights[where][..., None], done[where][..., None], {}
         reached, starts = np.unique(pools[where[1 if by_disorder else 2]], return_index=True)
         # Runs that are not done hold NaN, and +inf and −inf have no sum.
         with np.errstate(invalid="ignore", divide="ignore"):
             for name, curve in (contributions(values, done[where]) | {"weight": counted}).items():
                 weighted = curve * weight if counted.all() else np.where(counted, curve * weight, 0)
                 summed = weighted.sum(axis=-2 if by_disorder else -3)
-                if len(starts) < summed.shape[-2]:
-                    summed = np.add.reduceat(summed, starts, axis=-2)
-                if name not in sums:
-                    sums[name] = np.zeros((*settings, pools[-1] + 1, curve.shape[-1]))
-                sums[name][..., reached[0] : reached[-1] + 1, :] += summed
+                pooled = len(starts) < summed.shape[-2]
+                found[name] = np.add.reduceat(summed, starts, axis=-2) if pooled else summed
         matched = np.where(counted, values.get("beta_matched", math.nan), math.nan)
-        for side, pick in zip(extremes, (np.fmin, np.fmax), strict=True):
-            pick(side, pick.reduce(matched, axis=(-3, -2)), out=side)
+        return reached[0], found, [pick.reduce(matched, axis=(-3, -2)) for pick in _EXTREMES]
+
+    corners = itertools.product(range(0, disorders, disorder_step), range(0, seeds, seed_step))
+    # Reading and NumPy release the GIL. The parts are added in order, so threads change no digit.
+    with ThreadPoolExecutor(_THREADS) as threads, np.errstate(invalid="ignore"):
+        for first, found, ends in threads.map(sum_part, corners):
+            for name, summed in found.items():
+                if name not in sums:
+                    sums[name] = np.zeros((*settings, pools[-1] + 1, summed.shape[-1]))
+                sums[name][..., first : first + summed.shape[-2], :] += summed
+            for side, pick, end in zip(extremes, _EXTREMES, ends, strict=True):
+                pick(side, end, out=side)
     return sums, extremes
 
 
