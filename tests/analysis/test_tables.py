@@ -53,7 +53,7 @@ def test_optimisers_with_different_axes_share_one_table(capsys):
     show_summary(*summaries)
     shown = capsys.readouterr().out
     assert all(
-        f"\n{name} " in shown for name in ("ga (σ = 3)", "sa (resample = True)", "@mine", "plain")
+        f"\n{name} " in shown for name in ("ga (σ = 3)", "sa (resample = true)", "@mine", "plain")
     )
     assert max(map(len, shown.splitlines())) <= 80
 

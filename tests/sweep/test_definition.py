@@ -120,18 +120,18 @@ def test_a_missing_or_broken_file(tmp_path, text, message):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize("resource", ["memory", "disk"])
-def test_a_sweep_too_large_for_the_machine(tmp_path, monkeypatch, resource):
+@pytest.mark.parametrize(("resource", "workers"), [("memory", 4000), ("disk", 1)])
+def test_a_sweep_too_large_for_the_machine(tmp_path, monkeypatch, resource, workers):
     sweep = small_sweep(models={"sk": {"kind": "sk", "n": 10_000}})
     if resource == "disk":
-        monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 10**6}))
+        monkeypatch.setattr("shutil.disk_usage", lambda _: type("Usage", (), {"free": 10**5}))
     result = cli(
         "run",
         write_toml(tmp_path / "big.toml", sweep),
         "--out",
         tmp_path / "out",
         "--workers",
-        4000,
+        workers,
     )
     assert result.exit_code == 2
     assert f"of {resource}, and" in result.stderr
