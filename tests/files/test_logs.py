@@ -160,6 +160,20 @@ def test_every_column_of_deaps_chapters_is_found(tmp_path_factory, chapters, hea
             assert_rows(run, range(3), book.chapters[name].select(statistics[-1]), rtol=5e-6)
 
 
+def test_columns_that_were_moved_from_under_their_chapters_are_refused(read_text):
+    book = tools.Logbook()
+    book.header = ["gen", "fitness", "size"]
+    for t in range(2):
+        book.record(gen=t, fitness={"avg": 1.0, "max": 2.0}, size={"avg": 3.0, "max": 4.0})
+    assert_rows(*read_text(str(book), column="size.avg"), [0, 1], [3, 3])
+    for chapter in book.chapters.values():
+        chapter.header = ["avg", "max"]
+    lines = str(book).split("\n")
+    turned = ["\t".join(line.split("\t")[::-1]) for line in lines[2:]]
+    with pytest.raises(gibbsga.InputError, match=r"line 3: .* do not stand over their columns"):
+        read_text("\n".join(lines[:2] + turned), column="fitness.avg")
+
+
 def test_a_name_that_two_chapters_share_is_refused_with_both(read_text):
     book = tools.Logbook()
     book.record(gen=0, fitness={"avg": 1.0}, size={"avg": 2.0})

@@ -27,6 +27,7 @@ class _Heading(NamedTuple):
     separator: str
     names: list[str]
     texts: list[str]  # the lines that it is made of
+    chapters: int = 0
 
 
 def read_table(path: Path, columns: Columns, decimal: str) -> pd.DataFrame:
@@ -40,6 +41,7 @@ def read_table(path: Path, columns: Columns, decimal: str) -> pd.DataFrame:
                 f"{path}: line {above[0]}: holds numbers above the heading of line {heading.line}; "
                 "give them the same heading, or start their lines with #"
             )
+        _check_chapters(heading, columns, path)
         return _under(heading, text, path, decimal)
     if (start := _top_of_column(top, columns)) is not None:
         return _one_column(text, start, path, columns.value or UNNAMED)
@@ -84,7 +86,7 @@ def _readings(lines: list[str], at: int) -> Iterator[_Heading]:
     line = lines[at].lstrip("# ")[: csv.field_size_limit()]
     if at >= 2 and "\t" in lines[at - 1] and re.fullmatch(_RULE, lines[at - 1]):
         names = list(_with_chapters(*lines[at - 2 : at + 1]))
-        yield _Heading(at + 1, "\t", names, [lines[at - 2], line])
+        yield _Heading(at + 1, "\t", names, [lines[at - 2], line], len(lines[at - 1].split()))
     for separator in _SEPARATORS:
         cells = line.replace("\t", " ").strip() if separator == " " else line
         names = next(csv.reader([cells], delimiter=separator, skipinitialspace=True), [])
@@ -103,6 +105,17 @@ def _with_chapters(titles: str, rules: str, heading: str) -> Iterator[str]:
                 break
             covered += "\t"
     yield from cells
+
+
+def _check_chapters(heading: _Heading, columns: Columns, path: Path) -> None:
+    """DEAP prints the generation outside the chapters, or in each of them."""
+    found = matches(heading.names, columns.generation_names)
+    if "." in found[0] and len(found) < heading.chapters:
+        raise InputError(
+            f"{path}: line {heading.line}: the chapters' titles do not stand over their columns, "
+            f"as the generation would be {found[0]!r}; replace the three lines of the heading by "
+            "one, with names such as fitness.avg"
+        )
 
 
 def _under(heading: _Heading, text: str, path: Path, decimal: str) -> pd.DataFrame:
