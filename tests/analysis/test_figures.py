@@ -168,6 +168,13 @@ def test_xi_is_drawn_with_its_interval_and_its_range(summary):
         np.testing.assert_array_equal(strokes.reshape(-1, 3).T[:2], rows[ends].to_array())
 
 
+def test_the_legend_names_only_lines_that_have_a_point(summary):
+    rows = summary.sel(sigma=2)
+    rows["xi"] = rows["xi"].where(rows["n"] > 100)
+    named = [text for text in legend(gibbsga.plot(rows, "xi", x="p_m")) if text.startswith("n =")]
+    assert named == ["n = 200", "n = 400", "n = 800"]
+
+
 def test_no_two_lines_look_alike_and_many_are_shared_among_panels(summary):
     figure = gibbsga.plot(summary, "diversity", panels=[], width="page")
     looks = {(line.get_color(), line.get_marker()) for line in figure.axes[0].lines}
@@ -188,6 +195,8 @@ def test_optimisers_with_their_own_axes_and_lengths_share_a_figure(summary):
     assert legend(figure) == ["ga, p_m = 0.001", "ga, p_m = 0.02", "sa, xi = 2", "sa, xi = 3"]
     [(_, y)] = drawn(figure.axes[0], "sa, xi = 3")
     np.testing.assert_array_equal(y, other["diversity"][1, 1:])
+    figure = gibbsga.plot(other, "diversity", xi=3, panels="xi")  # as the sweep and legend name it
+    np.testing.assert_array_equal(figure.axes[0].lines[0].get_ydata(), y)
     halves = [one.sel(sigma=sigma, p_m=0.02) for sigma in (2, 3)]
     assert legend(gibbsga.plot(halves, "diversity")) == ["σ = 2", "σ = 3"]
 

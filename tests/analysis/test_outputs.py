@@ -137,7 +137,7 @@ def test_the_terminal_summary_fits_80_columns(tmp_path, monkeypatch, more):
     assert max(map(len, output.splitlines())) <= 80
     assert re.search(r"xi ± 95% +slopes .*verdict", output)
     assert "…" not in output
-    assert re.search(r"holds for a decade or more in \d+ of \d+ settings", output)
+    assert re.search(r"shown to hold for a decade or more in \d+ of \d+ settings", output)
     assert output.endswith("results/s\n")
 
 

@@ -263,6 +263,41 @@ def test_a_ground_state_that_is_rounded_down_in_print_is_not_refused(tmp_path):
     assert summary["residual"].item() == 0
 
 
+@pytest.mark.parametrize(("unit", "start"), [(1000, 0), (40, 0), (37, 1)])
+def test_the_unit_of_time_does_not_choose_which_rows_of_a_noisy_log_are_read(unit, start):
+    log = ENERGY + np.random.default_rng(0).normal(0, 0.01, (3, len(T)))
+    rows = slice(start, None)  # evaluations that are counted from 1 begin a step later
+    own = gibbsga.learn(log[:, rows], generations=T[rows], **CHAIN)
+    other = gibbsga.learn(log[:, rows], generations=unit * T[rows] - start, **CHAIN)
+    np.testing.assert_allclose(other["beta_matched"], own["beta_matched"], rtol=1e-12)
+
+
+def test_optimisers_that_log_at_different_steps_are_drawn_without_gaps():
+    tables = [pd.DataFrame({"gen": step * T, "value": ENERGY, "method": step}) for step in (30, 70)]
+    [panel] = gibbsga.plot(gibbsga.learn(tables, **CHAIN), "residual").axes
+    curves = [line.get_ydata() for line in panel.lines if line.get_label().startswith("method")]
+    assert len(curves) == 2
+    assert np.isfinite(curves).all()
+
+
+def test_a_log_with_the_wrong_sign_is_pointed_out(caplog):
+    gibbsga.learn(ENERGY, **CHAIN)
+    assert not caplog.text
+    gibbsga.learn(-ENERGY, **CHAIN)
+    assert "check the sign" in caplog.text
+
+
+def test_a_table_without_a_named_column_asks_for_one():
+    with pytest.raises(gibbsga.InputError, match=r"--column.*'avg'"):
+        gibbsga.learn(pd.DataFrame({"gen": T, "avg": ENERGY}), **CHAIN)
+
+
+def test_a_cut_that_is_too_large_is_refused_with_the_energy_that_it_means():
+    ring = {"instance": nx.cycle_graph(4), "format": "maxcut", "per_spin": False}
+    with pytest.raises(gibbsga.InputError, match=r"cut 5 means an energy of -1.5 per spin"):
+        gibbsga.learn([2, 5], quantity="cut", **ring)
+
+
 def test_the_unit_of_time_leaves_xi_as_it_is():
     """A fast learner has no lag in either unit."""
     keys = {"n": 1000, "gibbs": "limit", "generations": 2000, "sigma": 2, "p_c": 0.1, "p_m": 0.0003}

@@ -147,9 +147,19 @@ def test_samples_and_problems_read_alike_in_every_form(tmp_path):
         gibbsga.measure(spins, nx.from_numpy_array(glass.matrix), format="ising"),
         gibbsga.measure(shuffled, model),
         gibbsga.measure(reads.aggregate(), model),
+        gibbsga.measure(reads.aggregate().to_pandas_dataframe(), model),
         gibbsga.measure(reads.change_vartype("BINARY", inplace=False), model.binary.copy()),
     ):
         np.testing.assert_allclose(found.to_array(), expected, rtol=1e-4)
+
+
+def test_a_format_with_the_wrong_sign_is_pointed_out(caplog):
+    glass = Glass()
+    spins = glass.draw(1.0, 200, np.random.default_rng(0))
+    gibbsga.measure(spins, glass.matrix, format="ising")
+    assert not caplog.text
+    gibbsga.measure(spins, glass.matrix, format="ising-plus")
+    assert "check the sign" in caplog.text
 
 
 def test_the_local_temperature_is_dwave_systems():

@@ -254,3 +254,8 @@ def test_published_qubos_reach_their_optima_unedited(published, name, optimum):
     x = dict(zip(gibbsga.labels(run, "file"), gibbsga.best_spins(run, "file") > 0, strict=True))
     rows = np.loadtxt(path, int, skiprows=1)
     assert sum(q * x[i] * x[j] * (1 + (i != j)) for i, j, q in rows) == optimum
+
+
+def test_a_problem_in_the_place_of_a_kind_is_refused_with_the_right_call():
+    with pytest.raises(gibbsga.InputError, match=r'simulate\("data", data='):
+        gibbsga.simulate(np.eye(3), generations=1, **GA)

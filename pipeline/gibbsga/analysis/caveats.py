@@ -27,7 +27,7 @@ def _to_decide(averages: Averages, row: dict[str, Any]) -> str:
     """Once a run has left its Gibbs curve, no number of samples can show the learner's lag."""
     on_curve = averages.timeline.t[max(averages.last_matched, 0)]
     if 10 * row.get("t_min", math.nan) <= on_curve < row.get("t_max", math.nan):
-        return "choose a window that ends where xi_matched does"
+        return "end --window where xi_matched ends, which the note in xi.csv gives"
     return _more_samples(averages.ensemble)
 
 

@@ -19,8 +19,8 @@ _WARNINGS = {
     "given_unreached": "Nothing reached the ground_energy given for {models}, and residuals are "
     "measured from it; check that it is the total energy, and not a cut.",
     "undecided": "Some rows of {models} are undecided; {to_decide}.",
-    "still_cooling": "Some rows of {models} have not levelled off, so their final temperature is "
-    "no plateau, and their ξ may move; {more_generations}.",
+    "still_cooling": "Some rows of {models} are still cooling, or too noisy to show a plateau. "
+    "Their ξ is fitted up to the last generation, and may move; {more_generations}.",
     "cools_on": "Some rows of {models} cool on after their plateau. A longer run may end "
     "colder, but will give the same ξ.",
     "disagreed": "Independent searches disagreed on some instances of {models}; their ground "
@@ -63,7 +63,9 @@ def cooling(*summaries: xr.Dataset) -> str:
         return f"The verdict is {verdict}: {VERDICTS[row['verdict']]}.{state}"
     counts = {name: int((rows["verdict"] == name).sum()) for name in VERDICTS}
     lawful = counts.pop("power-law")
-    sentence = f"β ∝ t^ξ holds for a decade or more in {lawful:,} of {len(rows):,} settings"
+    sentence = (
+        f"β ∝ t^ξ is shown to hold for a decade or more in {lawful:,} of {len(rows):,} settings"
+    )
     if lawful:
         sentence += f", with ξ = {_range(rows['xi'][rows['verdict'] == 'power-law'])}"
     if others := ", ".join(f"{count:,} {name}" for name, count in counts.items() if count):
@@ -129,14 +131,17 @@ def _variance_test(agreeing: pd.DataFrame) -> list[str]:
     passes = ~fails & (low > _KNOWN_WELL[0]) & (high < _KNOWN_WELL[1])
     outcomes = {
         "the runs behave there as a Gibbs sample": passes.sum(),
-        "they are no Gibbs sample even there": fails.sum(),
+        "the runs are no Gibbs sample even there": fails.sum(),
         "the samples are too few to tell": (~passes & ~fails).sum(),
     }
     if len(agreeing) == 1:
         told = f"So {max(outcomes, key=outcomes.__getitem__)}."
     else:
-        counted = "; ".join(f"{text} in {count:,}" for text, count in outcomes.items() if count)
-        told = f"Of those {len(agreeing):,} settings, {counted}."
+        told = " ".join(
+            f"In {count:,} of {len(agreeing):,} settings {text}."
+            for text, count in outcomes.items()
+            if count
+        )
     return [
         "Over the last decade of agreement, the energy's variance over all runs is "
         f"{_range(ratio)} times a Gibbs sample's. {told}"

@@ -14,8 +14,8 @@ from gibbsga.analysis.uncertainty import Estimate, Onset, Samples, first_true
 
 FEWEST_POINTS = 5
 LOOK_AHEAD = 3  # a plateau is judged from generation t to this many times t
+TRANSIENT = 10  # for this many generations a GA lives on its first population's diversity
 
-_TRANSIENT = 10  # for this many generations a GA lives on its first population's diversity
 _NEIGHBOURS = 1.3
 
 
@@ -48,11 +48,11 @@ class Timeline:
         self.moments = running_sums(np.stack([self.x, self.x**2]))
         self._logged = None if logged is None else np.pad(logged, [(0, 0), (1, 0)])
 
-        self.earliest = first_true(t >= _TRANSIENT)
-        if logged is not None and t[0] > _TRANSIENT:
+        self.earliest = first_true(t >= TRANSIENT)
+        if logged is not None and t[0] > TRANSIENT:
             # Such a log may count time in any unit, so its own steps stand in for generations.
             steps = logged[:, self.skipped :].min(axis=0)
-            self.earliest = first_true((steps >= _TRANSIENT) | (t >= _TRANSIENT * t[0]))
+            self.earliest = first_true((steps >= TRANSIENT) | (t >= TRANSIENT * t[0]))
         self.early = t < 10 * t[min(self.earliest, self.last)]
 
         following = np.minimum(self.places + 1, self.last)
@@ -70,7 +70,9 @@ class Timeline:
     def lack_of_points(self, first: int, last: int) -> str:
         """Why a window is too small for a fit, or nothing if it is large enough."""
         if last - first + 1 < FEWEST_POINTS:
-            sparse = self._logged is not None and bool(self._logged[:, -1].min() < self.last)
+            sparse = self._logged is not None and bool(
+                self._logged[:, -1].min() < self.last or self.t[0] > TRANSIENT
+            )
             return f"the window has under {FEWEST_POINTS} points" + "; log more often" * sparse
         if self._logged is not None:
             before, at, end = self._logged[

@@ -8,7 +8,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from gibbsga.api.references import PRINTED_DIGITS, Reference, Subject
+from gibbsga.analysis.slopes import TRANSIENT
+from gibbsga.api.references import PRINTED_DIGITS, Reference, Subject, doubt_sign
 from gibbsga.errors import InputError
 from gibbsga.files.logs.runs import Run
 from gibbsga.generations import recorded_generations
@@ -35,6 +36,8 @@ def as_stored(runs: Sequence[Run], subject: Subject) -> xr.Dataset:
     stored = xr.concat(
         [sample[shared] for sample in samples], "disorder", data_vars="all", join="outer"
     )
+    last = float(stored["beta_matched"].isel(generation=-1).median())
+    doubt_sign(runs[0].source, last, subject.coordinates["energy_scale"], reference.n)
     labels = {name: ("model", [value]) for name, value in subject.coordinates.items()}
     return stored.expand_dims(model=[subject.name]).assign_coords(
         labels | {"optimiser": runs[0].optimiser or "log"}
@@ -65,7 +68,11 @@ def _shared_generations(runs: Sequence[Run]) -> NDArray[np.int64]:
         _log.warning(
             "the runs%s differ in length; all are cut to generations %d to %d", whose, first, last
         )
-    recorded = recorded_generations(last)
+    # Long, even steps stand in for generations, so that the unit of time does not choose the rows.
+    step = np.gcd.reduce(np.concatenate([run.rows["generation"] - last for run in runs]))
+    step = step if step > TRANSIENT else 1
+    steps = -(-last // step)
+    recorded = last - step * (steps - recorded_generations(steps))
     return recorded[recorded >= first]
 
 

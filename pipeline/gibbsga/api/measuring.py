@@ -9,7 +9,7 @@ import xarray as xr
 
 from gibbsga.analysis.averages import as_temperature
 from gibbsga.analysis.uncertainty import Estimate
-from gibbsga.api.references import given_model
+from gibbsga.api.references import doubt_sign, given_model
 from gibbsga.api.single import prepare_once
 from gibbsga.errors import InputError
 from gibbsga.files.samples import read_spins
@@ -37,6 +37,7 @@ def measure(spins: Any, problem: Any, **keys: Any) -> xr.Dataset:
         _log.warning("a sample beats the search, whose Gibbs curve may be too high; raise effort")
 
     matched = _supported(Estimate(*found.beta_matched), record.curve_beta_max)
+    doubt_sign("spins", matched.value, model.energy_scale, model.size.n)
     variables: dict[str, Any] = {}
     for name, beta in (("matched", matched), ("local", Estimate(*found.beta_local))):
         with np.errstate(divide="ignore"):

@@ -56,7 +56,8 @@ def plot(
     if kind == "bonds":
         return _bonds(results, look)
     racing = best or kind in ("race", *ESTIMATES)
-    rows = select(gather(_datasets(results, racing)), selection)
+    rows = gather(_datasets(results, racing))
+    rows = select(rows, {rows.column_of(key): value for key, value in selection.items()})
     if racing and not rows.has("work_curve"):
         raise InputError(
             f"{'best' if best else repr(kind)} needs a race; pass the results folder or the runs"
@@ -65,7 +66,8 @@ def plot(
         raise InputError(f"there is no race to draw: {rows.table['note'].iloc[0]}")
     if best:
         rows = best_settings(rows, [kind] * (kind == "evaluations_to_target") + list(RANKING))
-    panels = [panels] if isinstance(panels, str) else panels
+    if panels is not None:
+        panels = [*map(rows.column_of, [panels] if isinstance(panels, str) else panels)]
     curves = [name for name, curve in KINDS.items() if _has_curve(rows, curve.needs)]
     if kind in curves and x is None:
         return draw_curves(rows, KINDS[kind], look, panels)
@@ -79,7 +81,7 @@ def plot(
             f"these results have no {kind!r}{' to draw against x' * bool(x)}. Their curves are "
             f"{', '.join(curves) or 'none'}; their columns are {', '.join(named)}"
         )
-    x = x or default_axis(rows, column, list(differences(rows))) or "model"
+    x = rows.column_of(x) if x else default_axis(rows, column, list(differences(rows))) or "model"
     return draw_dependence(rows, column, x, look, panels)
 
 

@@ -1,6 +1,7 @@
 """What logs and samples are read against: a user's instances, or a limit curve."""
 
 import functools
+import logging
 import math
 import os
 import re
@@ -19,6 +20,8 @@ from gibbsga.sweep.definition import Learning
 from gibbsga.sweep.model_tables import read_model
 from gibbsga.sweep.models import GeneratedModel, GivenModel
 from gibbsga.thermometer.reading import Thermometer
+
+_log = logging.getLogger("gibbsga")
 
 PRINTED_DIGITS = 5e-6  # DEAP prints six digits, and some optimisers work in float32
 
@@ -99,7 +102,7 @@ def _instance_reference(model: GivenModel, disorder: int, learning: Learning) ->
         instance.n,
         instance.total(instance.aligned_energy) if model.format == "maxcut" else None,
         ground - instance.rounding / instance.n,
-        f"lies below the ground state, {ground * instance.n:.10g} in total{hint}",
+        f"lies below the ground state, {ground:.10g} ({ground * instance.n:.10g} in total){hint}",
     )
 
 
@@ -141,9 +144,20 @@ def as_energies(run: Run, quantity: str, per_spin: bool, reference: Reference) -
     if (impossible := values < reference.lowest_possible - slack).any():
         raise InputError(
             f"{place(impossible, run.source)}: the {quantity} {logged[impossible].iloc[0]:.10g} "
+            f"means an energy of {values[impossible].iloc[0]:.10g} per spin, which "
             f"{reference.too_low}. Check the problem, the quantity, and whether values are per spin"
         )
     return run._replace(rows=run.rows.assign(value=values))
+
+
+def doubt_sign(source: str, beta: float, scale: float, n: int | None) -> None:
+    """Warn of a matched β that is negative by over three times one random configuration's."""
+    if beta * scale < -3 * math.sqrt(2 / (n or _ASSUMED_SPINS)):
+        _log.warning(
+            "%s: the energy is higher than that of random spins, so β is negative; check the sign "
+            "of the values, and the problem's format",
+            source,
+        )
 
 
 def _only(keys: Mapping[str, Any], problem: str, *allowed: str) -> None:

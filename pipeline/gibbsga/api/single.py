@@ -46,6 +46,11 @@ def simulate(
     in place of the logarithmic grid. `keep_populations` adds their `spins` (as int8, so widen them
     before a product) and total `energies`, member by member.
     """
+    if not isinstance(kind, str):
+        raise InputError(
+            "simulate takes a model's kind first; give your own problem as "
+            'simulate("data", data=…) or simulate("file", path=…)'
+        )
     known = {*MODEL_KEYS, *Learning.model_fields, *(() if optimiser else _GA_KEYS)}
     for key in keys.keys() - known:
         raise InputError(f"simulate: unknown key {key!r}; use {', '.join(sorted(known))}")

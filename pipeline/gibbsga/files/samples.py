@@ -18,6 +18,12 @@ def read_spins(samples: Any, labels: Sequence[Hashable]) -> tuple[NDArray[np.int
         counts = samples.record.num_occurrences.astype(np.float64)
         samples = samples.record.sample[:, _places(list(samples.variables), labels)]
     elif isinstance(samples, pd.DataFrame) and not isinstance(samples.columns, pd.RangeIndex):
+        # As dimod's to_pandas_dataframe writes them.
+        if "num_occurrences" in samples and "num_occurrences" not in labels:
+            counts = pd.to_numeric(samples["num_occurrences"], errors="coerce").to_numpy(np.float64)
+            samples = samples.drop(
+                columns=[*{"energy", "num_occurrences"} - {*labels}], errors="ignore"
+            )
         samples = samples.iloc[:, _places(list(samples), labels)]
     try:
         values = np.atleast_2d(samples)

@@ -78,7 +78,9 @@ def chart(
         for pen in group:
             pen.panel.set_ylim(padded(ends, logarithmic))
     canvas.label(*labels)
-    lines = [line for panel in arranged.values() for line in panel if line.label]
+    drawn = (line for pen in pens for line in pen.panel.lines)
+    seen = {line.get_label() for line in drawn if np.isfinite(line.get_ydata()).any()}
+    lines = [line for panel in arranged.values() for line in panel if line.label in seen]
     return canvas.finish({line.label: line.style for line in lines} | notes)
 
 

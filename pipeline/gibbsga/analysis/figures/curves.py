@@ -34,7 +34,9 @@ _MARKERS_A_LINE = 5
 def _shown(rows: Rows, line: Line, along: str) -> Any:
     """Generation 0 is left out of a race too: decades of work may lie between it and the next."""
     x = rows.curve(line.rows[0], along)
-    return (x > 0) & (np.arange(len(x)) >= (along == "work_curve"))
+    # Among several logs, an optimiser's curves are NaN at the generations of the others.
+    foreign = np.isnan(rows.curve(line.rows[0], "residual_curve"))
+    return (x > 0) & (~foreign | foreign.all()) & (np.arange(len(x)) >= (along == "work_curve"))
 
 
 class _Trace:

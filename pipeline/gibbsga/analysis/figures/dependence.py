@@ -106,7 +106,7 @@ def _draw_line(pen: Pen, line: Line, table: pd.DataFrame, x: Floats, name: str, 
         pen.mark("range of the slope", *bars(*ends), _RANGE, **own)
         other = np.where(table["verdict"] == "power-law", math.nan, y)
         style = _OPEN | {"linestyle": "", "markeredgewidth": 0.7}
-        pen.mark("not a power law", x, other, style, marker=line.style["marker"], **own)
+        pen.mark("no power law shown", x, other, style, marker=line.style["marker"], **own)
     if name in _BESIDE_A_QUENCH:
         quench = column("residual_quench")
         level = (quench == quench[0]).all()

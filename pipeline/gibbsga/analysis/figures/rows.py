@@ -40,6 +40,10 @@ class Rows:
     def has(self, name: str) -> bool:
         return any(name in source.variables for source in self.sources)
 
+    def column_of(self, key: str) -> str:
+        """A key with the name of a result, such as an annealer's `xi`, has another in a table."""
+        return f"set_{key}" if f"set_{key}" in self.keys else key
+
     def curve(self, row: Mapping[str, Any], name: str) -> Floats:
         """A row's curve, or its generations. It is NaN if that optimiser lacks it."""
         source = self.sources[row[_SOURCE]]

@@ -77,6 +77,8 @@ def read_runs(log: Any, layout: Layout, instances: Sequence[str] | None) -> list
 def _checked(log: Log, layout: Layout) -> pd.DataFrame:
     """The generation and the value as numbers, beside the columns that might be labels."""
     table, source = log.table.rename(columns=names.plain), log.source
+    if not (layout.columns.value or names.matches(table, [names.UNNAMED])):
+        raise InputError(f"{source}: name its values with --column, one of {list(table)!s:.300}")
     value = names.find(table, [layout.columns.value or names.UNNAMED], source)
     counter = names.find(table, layout.columns.generation_names, source)
     if table.empty:
