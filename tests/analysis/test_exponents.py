@@ -144,7 +144,7 @@ def test_nothing_after_the_plateau_moves_a_fit(disorders):
     beta = with_slopes((1, 0.6), (200, 0.02), (10_000, 0.5))
     runs = ensemble(beta, residual=1 / (1 + 30 * beta), trials=10, disorders=disorders, noise=0.03)
     whole = gibbsga.reduce(runs)
-    assert "β only pauses or slows in 10." in findings.cooling(whole)
+    assert "β cools on after a plateau in 10." in findings.cooling(whole)
     np.testing.assert_allclose(whole["temperature_plateau"], 1 / beta[T == 3162].item(), rtol=0.1)
     fits = [
         "xi",
@@ -163,7 +163,7 @@ def test_nothing_after_the_plateau_moves_a_fit(disorders):
     assert early["still_cooling"].all()
     assert early["temperature_plateau"].isnull().all()
     assert all("raise generations" in note for note in early["xi_note"].values)
-    assert "β is still cooling in 10." in findings.cooling(early)
+    assert "β shows no plateau yet in 10." in findings.cooling(early)
 
 
 def test_a_shoulder_that_may_be_the_plateau_widens_the_interval():

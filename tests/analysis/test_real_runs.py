@@ -51,6 +51,9 @@ def test_population_annealing_is_gibbsian_and_is_not_told_to_run_longer():
     assert (row["t_gibbs"], row["still_cooling"]) == (100, True)
     assert row["temperature_final"].item() == pytest.approx(1 / 1.5, rel=0.05)
     assert PASSES in findings.gibbsianity(row)
+    unproven = findings.gibbsianity(row.assign(t_gibbs_low=4))  # only noise keeps them together
+    assert PASSES not in unproven
+    assert "cannot show whether the thermometers agree" in unproven
     assert "end of its schedule" in row["xi_note"].item()
     assert "generations" not in " ".join([row["xi_note"].item(), *findings.warnings(row)])
 

@@ -52,8 +52,8 @@ def cooling(*summaries: xr.Dataset) -> str:
     rows = _rows(summaries, "verdict", "xi", "xi_min", "xi_max", *flags)
     states = {
         "levels off": rows["plateau"] & ~rows["cools_on"],
-        "only pauses or slows": rows["cools_on"],
-        "is still cooling": rows["still_cooling"],
+        "cools on after a plateau": rows["cools_on"],
+        "shows no plateau yet": rows["still_cooling"],
     }
     if len(rows) == 1:
         row = rows.iloc[0]
@@ -91,12 +91,15 @@ def stopping(*summaries: xr.Dataset) -> str:
 def gibbsianity(*summaries: xr.Dataset) -> str:
     """Over which generations the runs pass both tests of a Gibbs sample."""
     rows = _rows(summaries, "parted", *with_bounds("t_gibbs", "gibbs_variance_ratio"))
-    parted, measured = rows["parted"], rows["t_gibbs"].notna()
-    if not (parted | measured).any():
+    parted = rows["parted"]
+    if not (parted | rows["t_gibbs"].notna()).any():
         return (
             "These runs cannot show whether the population is a Gibbs sample. That takes "
             "beta_local, from enough samples to compare it with beta_matched."
         )
+
+    # Noise alone may keep the thermometers from parting, so agreement must be shown, and late.
+    rows["shown"] = (rows["t_gibbs"] > 0) & (10 * rows["t_gibbs_low"] >= rows["t_gibbs"])
 
     def share(chosen: pd.Series) -> str:
         return f"{chosen.sum():,} of {len(rows):,} settings" if len(rows) > 1 else "this setting"
@@ -113,13 +116,13 @@ def gibbsianity(*summaries: xr.Dataset) -> str:
             f"In {share(chosen)} the two thermometers disagree from the first generation, so the "
             "population is no Gibbs sample."
         )
-    if (chosen := measured & ~parted).any():
+    if (chosen := rows["shown"] & ~parted).any():
         sentences.append(
             f"In {share(chosen)} the two thermometers are not seen to part, and they agree within "
             f"{AGREEMENT:.0%} as late as generation {_range(rows['t_gibbs_low'][chosen], ',.0f')}."
         )
-    if (chosen := ~measured & ~parted).any():
-        sentences.append(f"In {share(chosen)} the thermometers cannot be compared.")
+    if (chosen := ~rows["shown"] & ~parted).any():
+        sentences.append(f"In {share(chosen)} the data cannot show whether the thermometers agree.")
     return " ".join(sentences + _variance_test(rows[rows["t_gibbs"] > 0]))
 
 
@@ -128,7 +131,7 @@ def _variance_test(agreeing: pd.DataFrame) -> list[str]:
     if low.isna().all():
         return ["The test of the energy's variance needs more seeds."] if len(agreeing) else []
     fails = (high < _NEAR_ONE[0]) | (low > _NEAR_ONE[1])
-    passes = ~fails & (low > _KNOWN_WELL[0]) & (high < _KNOWN_WELL[1])
+    passes = agreeing["shown"] & ~fails & (low > _KNOWN_WELL[0]) & (high < _KNOWN_WELL[1])
     outcomes = {
         "the runs behave there as a Gibbs sample": passes.sum(),
         "the runs are no Gibbs sample even there": fails.sum(),
@@ -138,7 +141,7 @@ def _variance_test(agreeing: pd.DataFrame) -> list[str]:
         told = f"So {max(outcomes, key=outcomes.__getitem__)}."
     else:
         told = " ".join(
-            f"In {count:,} of {len(agreeing):,} settings {text}."
+            f"In {count:,} of the {len(agreeing):,} settings tested, {text}."
             for text, count in outcomes.items()
             if count
         )
