@@ -58,6 +58,12 @@ def test_population_annealing_is_gibbsian_and_is_not_told_to_run_longer():
     assert "generations" not in " ".join([row["xi_note"].item(), *findings.warnings(row)])
 
 
+def test_a_hot_annealers_noise_is_no_plateau_that_widens_its_interval():
+    schedule = {"schedule": "power", "beta0": 0.05, "xi": 0.2}
+    row = gibbsga.reduce(run(chain(1000), 2000, seeds=1, kind="annealing", **schedule)).squeeze()
+    assert 0.15 < row["xi_low"] < row["xi_high"] < 0.25
+
+
 def test_a_trapped_ga_is_no_gibbs_sample(chain_runs):
     row = gibbsga.reduce(chain_runs.sel(p_m=0.0001)).squeeze()
     assert row["parted"]

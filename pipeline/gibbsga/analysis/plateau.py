@@ -27,9 +27,12 @@ class Plateau:
         self._averages = averages
         self.levels = mean_over(typical, timeline.places, timeline.ahead)
         # An annealer may rest at its first, hot temperature for decades, which is no plateau.
-        may_rest = (self.levels[0] >= 1) | (averages.ensemble.label("optimiser_kind") == "ga")
+        kind, frozen = averages.ensemble.label("optimiser_kind"), self.levels[0] >= 1
+        may_rest = frozen | (kind == "ga")
         cold = may_rest & self.exceeds(averages.initial, 1 + NOTABLE)
         risen = self.exceeds(np.maximum(typical[:, :1], 0), 2) | cold | (typical[0] > COLDEST)
+        if kind == "annealing":  # while it is hot it follows its schedule, and a pause is noise
+            risen &= frozen
         search = Levelling(timeline, typical, averages.samples, risen)
         self.onset, self.possible = search.onset, search.possible
         self.lasting = search.lasting
