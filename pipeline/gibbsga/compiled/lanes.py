@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gibbsga.compiled.bits import WORD, instruction
@@ -51,6 +52,22 @@ def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
         return builder.bitcast(vector, _VECTOR)
 
     return _LANES(array, types.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch_lanes(_typing: Any, array: Any, start: Any) -> Any:
+    """Start to bring into cache what `load_lanes` will read. Any `start` is harmless."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        first = vector_at(context, builder, array, values[0], values[1], 2 * LINE)
+        byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        signature = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
+        prefetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        for line in range(WORD // (2 * LINE)):
+            address = builder.bitcast(builder.gep(first, [flag(line)]), byte)
+            builder.call(prefetch, [address, flag(0), flag(3), flag(1)])  # to read, soon, as data
+
+    return types.void(array, types.int64), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

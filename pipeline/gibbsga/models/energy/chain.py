@@ -53,7 +53,7 @@ def _prepare(model: Chain, genomes: Words) -> float:
 
 
 @specialises(updates.flip_spin, Chain)
-def _flip_spin(model: Chain, genomes: Words, row: int, site: int) -> int:
+def _flip_spin(model: Chain, genomes: Words, row: int, site: int, soon: int) -> int:
     around = toggle_between(genomes, row, site)
     return 2 * model.stabilities[np.uint64(4 * site + ((around ^ around >> 1) & 3))]
 

@@ -14,6 +14,7 @@ from gibbsga.compiled.lanes import (
     lane_total,
     load_lanes,
     multiply_lanes,
+    prefetch_lanes,
     repeat_lanes,
     signed_sums,
     small_lane_total,
@@ -95,13 +96,14 @@ def _prepare(model: Dense, genomes: Words) -> float:
 
 
 @specialises(updates.flip_spin, Dense)
-def _flip_spin(model: Dense, genomes: Words, row: int, site: int) -> int:
+def _flip_spin(model: Dense, genomes: Words, row: int, site: int, soon: int) -> int:
     if model.scratch.by_consensus[_FLIPS]:
         field = consensus.local_field(model.scratch.consensus.walker, genomes[row], site)
     else:
-        down, start = repeat_lanes(0), site * model.matrix.shape[1]
+        down, width = repeat_lanes(0), model.matrix.shape[1]
         for word in range(words_for(model.n)):
-            couplings = load_lanes(model.matrix, start + WORD * word)
+            prefetch_lanes(model.matrix, soon * width + WORD * word)
+            couplings = load_lanes(model.matrix, site * width + WORD * word)
             down = add_lanes(down, keep_lanes(couplings, genomes[row, word]))
         field = model.aligned_fields[site] - 2 * small_lane_total(down)
     toggle(genomes, row, site)
@@ -129,6 +131,7 @@ def _swap_changes(
             bits &= bits - 1
             spin = spin_at(genomes, rows[0], site)
             moves[2 * count], moves[2 * count + 1] = site, spin
+            prefetch_lanes(model.matrix, site * model.matrix.shape[1])
             on_fields += spin * model.fields[site]
             count += 1
 
@@ -144,6 +147,7 @@ def _swap_changes(
             pull = repeat_lanes(0)
             for entry in range(start, min(start + model.batch, count)):
                 row = moves[np.uint64(2 * entry)] * model.matrix.shape[1]
+                prefetch_lanes(model.matrix, row + WORD * (word + 1))
                 couplings = load_lanes(model.matrix, row + WORD * word)
                 spins = repeat_lanes(moves[np.uint64(2 * entry + 1)])
                 pull = add_lanes(pull, multiply_lanes(couplings, spins))
@@ -157,7 +161,7 @@ def _flip_in_turn(model: Dense, genomes: Words, row: int, count: int) -> int:
     """The change in a member's energy if the first `count` sites of `moves` were flipped."""
     moves, change = model.scratch.moves, 0
     for entry in range(count):
-        change += updates.flip_spin(model, genomes, row, moves[2 * entry])
+        change += updates.flip_spin(model, genomes, row, moves[2 * entry], 0)
     for entry in range(count):
         toggle(genomes, row, moves[2 * entry])
     return change

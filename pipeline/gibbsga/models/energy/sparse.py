@@ -66,7 +66,7 @@ def _prepare(model: Sparse, genomes: Words) -> float:
 
 
 @specialises(updates.flip_spin, Sparse)
-def _flip_spin(model: Sparse, genomes: Words, row: int, site: int) -> int:
+def _flip_spin(model: Sparse, genomes: Words, row: int, site: int, soon: int) -> int:
     field = np.int64(model.fields[site])
     for edge in range(model.starts[site], model.starts[site + 1]):
         field += model.weights[edge] * spin_at(genomes, row, model.neighbours[edge])

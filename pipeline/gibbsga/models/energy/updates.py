@@ -17,8 +17,11 @@ def prepare(model: Any, genomes: Words) -> float:
     raise NotImplementedError
 
 
-def flip_spin(model: Any, genomes: Words, row: int, site: int) -> int:
-    """Flip one spin of a member, and return the change in its energy."""
+def flip_spin(model: Any, genomes: Words, row: int, site: int, soon: int) -> int:
+    """Flip one spin of a member, and return the change in its energy.
+
+    `soon` is a site that may be flipped shortly, whose couplings are worth fetching meanwhile.
+    """
     raise NotImplementedError
 
 

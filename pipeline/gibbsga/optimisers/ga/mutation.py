@@ -18,7 +18,13 @@ from gibbsga.aliases import Floats
 from gibbsga.compiled.bits import WORD, lowest_one
 from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.memory import aligned_zeros
-from gibbsga.compiled.random import Indices, draw_indices, draw_many_indices, draw_word
+from gibbsga.compiled.random import (
+    Indices,
+    draw_indices,
+    draw_many_indices,
+    draw_word,
+    whole_vectors,
+)
 from gibbsga.models.energy.updates import flip_spin
 from gibbsga.models.genomes import Words, bits_up_to, toggle, words_for
 from gibbsga.optimisers.ga.distributions import Distribution, draw_from, poisson, room_for
@@ -26,6 +32,7 @@ from gibbsga.optimisers.ga.distributions import Distribution, draw_from, poisson
 _MOST_FOR_HITS = 1 / 32
 _DIGITS = 8
 _HITS_AT_ONCE = 512
+_HITS_AHEAD = 2
 
 
 class Scratch(NamedTuple):
@@ -44,7 +51,7 @@ class Mutation(NamedTuple):
 
 def mutation_scratch(rows: int, n: int) -> Scratch:
     most_hits = -rows * n * math.log1p(-2 * _MOST_FOR_HITS) / 2
-    places = aligned_zeros((2, _HITS_AT_ONCE), np.uint32)
+    places = aligned_zeros((2, whole_vectors(_HITS_AT_ONCE + _HITS_AHEAD)), np.uint32)
     return Scratch(room_for(most_hits), np.zeros(rows * words_for(n), np.int64), places)
 
 
@@ -93,7 +100,7 @@ def mutate(
                 while masks[word]:
                     site = WORD * word + lowest_one(masks[word])
                     masks[word] &= masks[word] - 1
-                    energies[row] += flip_spin(model, genomes, row, site)
+                    energies[row] += flip_spin(model, genomes, row, site, site)
         else:
             for word in range(words):
                 genome[word] ^= masks[word]
@@ -107,7 +114,7 @@ def _flip(
     if tracking:
         for hit in range(len(rows)):
             row, site = rows[hit], sites[hit]
-            energies[row] += flip_spin(model, genomes, row, site)
+            energies[row] += flip_spin(model, genomes, row, site, sites[hit + _HITS_AHEAD])
     else:
         for hit in range(len(rows)):
             toggle(genomes, rows[hit], sites[hit])
