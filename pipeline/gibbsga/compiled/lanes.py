@@ -9,11 +9,11 @@ from typing import Any
 
 from llvmlite import binding, ir
 from numba import config, types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from gibbsga.compiled.bits import WORD, instruction
-from gibbsga.compiled.lines import LINE, LINE_TYPE
+from gibbsga.compiled.jit import inline
+from gibbsga.compiled.lines import LINE, LINE_TYPE, prefetch
 from gibbsga.compiled.vectors import call_llvm, repeated, vector_at, vector_type
 
 _VECTOR = ir.VectorType(ir.IntType(32), WORD)
@@ -54,20 +54,10 @@ def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
     return _LANES(array, types.int64), generate
 
 
-@intrinsic  # type: ignore[untyped-decorator]
-def prefetch_lanes(_typing: Any, array: Any, start: Any) -> Any:
-    """Start to bring into cache what `load_lanes` will read. Any `start` is harmless."""
-
-    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
-        first = vector_at(context, builder, array, values[0], values[1], 2 * LINE)
-        byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        signature = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
-        prefetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        for line in range(WORD // (2 * LINE)):
-            address = builder.bitcast(builder.gep(first, [flag(line)]), byte)
-            builder.call(prefetch, [address, flag(0), flag(3), flag(1)])  # to read, soon, as data
-
-    return types.void(array, types.int64), generate
+@inline
+def prefetch_lanes(array: Any, start: int) -> None:
+    for line in range(WORD // (2 * LINE)):
+        prefetch(array, start + 2 * LINE * line)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -188,38 +178,64 @@ def scaled_below(builder: Any, lanes: Any, scales: Any, bounds: Any) -> Any:
     return builder.bitcast(below, ir.IntType(WORD))
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def store_signs(_typing: Any, signs: Any, word: Any, chosen: Any, negative: Any) -> Any:
+    """Prepare `signed_sums` for the eight words from `word` on. `signs` has 16 words for them.
+
+    A sign is 0 unless its bit of the line `chosen` is set, and then −1 if that of `negative` is.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        codes = values[2:] if _has_mask_registers() else _side_by_side(builder, *values[2:])
+        start = builder.add(values[1], values[1])
+        address = vector_at(context, builder, signs, values[0], start, 2 * LINE)
+        order = [word + LINE * code for word in range(LINE) for code in range(2)]
+        builder.store(_picked(builder, *codes, order), address, align=8)
+
+    return types.void(signs, types.int64, LINE_TYPE, LINE_TYPE), generate
+
+
+def _side_by_side(builder: Any, chosen: Any, negative: Any) -> Any:
+    """Signs as numbers of two bits: a line for the first 32 of each word, and one for the rest."""
+    one, even = (chosen.type([value] * LINE) for value in (1, 0x5555555555555555))
+    odd, negative = builder.not_(even), builder.and_(chosen, negative)
+    lines = (
+        builder.or_(builder.and_(chosen, even), builder.and_(builder.shl(negative, one), odd)),
+        builder.or_(builder.and_(builder.lshr(chosen, one), even), builder.and_(negative, odd)),
+    )
+    halves = [builder.bitcast(line, ir.VectorType(ir.IntType(32), 2 * LINE)) for line in lines]
+    orders = (
+        [2 * word + half + 2 * LINE * line for word in range(LINE) for line in range(2)]
+        for half in range(2)
+    )
+    return [builder.bitcast(_picked(builder, *halves, order), chosen.type) for order in orders]
+
+
+def _picked(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
+
+
 @instruction(LINE_TYPE, _LANES, types.int64, types.int64)
-def signed_sums(builder: Any, lanes: Any, chosen: Any, negative: Any) -> Any:
-    """A line whose total is that of the `chosen` lanes, of which the `negative` ones are negated.
+def signed_sums(builder: Any, lanes: Any, first: Any, second: Any) -> Any:
+    """A line whose total is that of the lanes times their signs: two words from `store_signs`.
 
     Each of its words is a sum of eight lanes, which must fit 32 bits.
     """
     if _has_mask_registers():
-        lanes = builder.select(_clear_bits(builder, negative), lanes, builder.sub(_ZERO, lanes))
-        lanes = builder.select(_clear_bits(builder, chosen), _ZERO, lanes)
+        lanes = builder.select(_clear_bits(builder, second), lanes, builder.sub(_ZERO, lanes))
+        lanes = builder.select(_clear_bits(builder, first), _ZERO, lanes)
     else:
-        lanes = builder.mul(lanes, _signs(builder, chosen, builder.and_(chosen, negative)))
-    index = ir.VectorType(ir.IntType(32), LINE)
+        codes = (
+            builder.bitcast(code, ir.VectorType(ir.IntType(32), 2)) for code in (first, second)
+        )
+        spread = _picked(builder, *codes, [lane // 32 * 2 + lane % 2 for lane in range(WORD)])
+        raised = builder.shl(spread, _VECTOR([30 - lane % 32 // 2 * 2 for lane in range(WORD)]))
+        lanes = builder.mul(lanes, builder.ashr(raised, _VECTOR([30] * WORD)))
     parts = (
-        builder.shuffle_vector(lanes, lanes, index(list(range(start, start + LINE))))
+        _picked(builder, lanes, lanes, list(range(start, start + LINE)))
         for start in range(0, WORD, LINE)
     )
     return builder.sext(functools.reduce(builder.add, parts), ir.VectorType(ir.IntType(WORD), LINE))
-
-
-def _signs(builder: Any, chosen: Any, negative: Any) -> Any:
-    """Lanes of 0, 1 and −1. With its two bits side by side, each is only two shifts away."""
-    one, even = chosen.type(1), chosen.type(0x5555555555555555)
-    odd = builder.not_(even)
-    words = (
-        builder.or_(builder.and_(chosen, even), builder.and_(builder.shl(negative, one), odd)),
-        builder.or_(builder.and_(builder.lshr(chosen, one), even), builder.and_(negative, odd)),
-    )
-    halves = (builder.bitcast(word, ir.VectorType(ir.IntType(32), 2)) for word in words)
-    places = _VECTOR([2 * (lane % 2) + lane // 32 for lane in range(WORD)])
-    shifts = _VECTOR([30 - lane % 32 // 2 * 2 for lane in range(WORD)])
-    raised = builder.shl(builder.shuffle_vector(*halves, places), shifts)
-    return builder.ashr(raised, _VECTOR([30] * WORD))
 
 
 def _reduce(builder: Any, vector: Any) -> Any:

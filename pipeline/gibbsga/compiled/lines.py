@@ -1,4 +1,4 @@
-"""A cache line of eight words as one value, with the operators `&`, `|`, `^` and `+`.
+"""A cache line of eight words as one value, with `&`, `|`, `^`, `+`, `<<` and an unsigned `>>`.
 
 LLVM's vectoriser prepares each loop for hundreds of words, which costs more than a genome of a
 few lines does.
@@ -9,6 +9,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from gibbsga.compiled.bits import WORD, instruction
@@ -36,6 +37,8 @@ for _operation, _name in (
     (operator.or_, "or_"),
     (operator.xor, "xor"),
     (operator.add, "add"),
+    (operator.lshift, "shl"),
+    (operator.rshift, "lshr"),
 ):
     _define(_operation, _name)
 
@@ -58,6 +61,20 @@ def store_line(_typing: Any, words: Any, start: Any, line: Any) -> Any:
         )
 
     return types.void(words, types.int64, LINE_TYPE), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_typing: Any, array: Any, at: Any) -> Any:
+    """Start to bring the line that holds `array.flat[at]` into cache. Any `at` is harmless."""
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
+        byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        address = builder.bitcast(vector_at(context, builder, array, *values, 1), byte)
+        signature = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+        builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, soon, as data
+
+    return types.void(array, types.int64), generate
 
 
 @instruction(LINE_TYPE, types.int64)

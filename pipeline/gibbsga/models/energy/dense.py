@@ -19,13 +19,14 @@ from gibbsga.compiled.lanes import (
     signed_sums,
     small_lane_total,
     store_lanes,
+    store_signs,
 )
-from gibbsga.compiled.lines import LINE, line_total, repeat_line
+from gibbsga.compiled.lines import LINE, line_total, load_line, repeat_line
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.models.energy import consensus, updates
 from gibbsga.models.energy.consensus import Consensus, blank_consensus
 from gibbsga.models.energy.fields import graph_of
-from gibbsga.models.genomes import Words, spin_at, toggle, words_for
+from gibbsga.models.genomes import Words, blank_genomes, spin_at, toggle, words_for
 from gibbsga.models.instance import LARGEST_FIELD, Instance
 from gibbsga.models.memo import per_instance
 from gibbsga.models.sizes import dense_evaluation_cycles
@@ -41,6 +42,7 @@ class Scratch(NamedTuple):
     consensus: Consensus
     by_consensus: NDArray[np.bool_]  # whether it serves _FLIPS, and whether _ENERGIES
     moves: Words  # each site that a crossover moves, and its spin
+    signs: Words  # of the unmoved spins, for each of the two members
     table: NDArray[np.int32]  # these two serve a fresh evaluation
     sums: NDArray[np.int32]
 
@@ -68,6 +70,7 @@ def build(instance: Instance) -> Dense:
             blank_consensus(instance),
             np.zeros(2, bool),
             np.zeros(2 * n, np.int64),
+            blank_genomes(4, n).reshape(2, -1),
             aligned_zeros((4 * _TABLE_ROWS, WORD), np.int32),
             aligned_zeros((_MEMBERS_AT_ONCE, WORD), np.int32),
         ),
@@ -141,6 +144,11 @@ def _swap_changes(
             _flip_in_turn(model, genomes, rows[1], count),
         )
 
+    first_signs, second_signs = model.scratch.signs[0], model.scratch.signs[1]
+    for at in range(0, len(moved), LINE):
+        unmoved = load_line(moved, at) ^ repeat_line(-1)
+        store_signs(first_signs, at, unmoved, load_line(genomes[rows[0]], at))
+        store_signs(second_signs, at, unmoved, load_line(genomes[rows[1]], at))
     first = second = repeat_line(0)
     for start in range(0, count, model.batch):
         for word in range(words_for(model.n)):
@@ -151,8 +159,8 @@ def _swap_changes(
                 couplings = load_lanes(model.matrix, row + WORD * word)
                 spins = repeat_lanes(moves[np.uint64(2 * entry + 1)])
                 pull = add_lanes(pull, multiply_lanes(couplings, spins))
-            first = first + signed_sums(pull, ~moved[word], genomes[rows[0], word])
-            second = second + signed_sums(pull, ~moved[word], genomes[rows[1], word])
+            first = first + signed_sums(pull, first_signs[2 * word], first_signs[2 * word + 1])
+            second = second + signed_sums(pull, second_signs[2 * word], second_signs[2 * word + 1])
     return 2 * (on_fields + line_total(first)), -2 * (on_fields + line_total(second))
 
 

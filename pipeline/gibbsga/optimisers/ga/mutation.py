@@ -32,7 +32,7 @@ from gibbsga.optimisers.ga.distributions import Distribution, draw_from, poisson
 _MOST_FOR_HITS = 1 / 32
 _DIGITS = 8
 _HITS_AT_ONCE = 512
-_HITS_AHEAD = 2
+_HITS_AHEAD = 4
 
 
 class Scratch(NamedTuple):
