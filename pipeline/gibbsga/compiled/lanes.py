@@ -190,7 +190,7 @@ def store_signs(_typing: Any, signs: Any, word: Any, chosen: Any, negative: Any)
         start = builder.add(values[1], values[1])
         address = vector_at(context, builder, signs, values[0], start, 2 * LINE)
         order = [word + LINE * code for word in range(LINE) for code in range(2)]
-        builder.store(_picked(builder, *codes, order), address, align=8)
+        builder.store(_picked(builder, codes, order), address, align=8)
 
     return types.void(signs, types.int64, LINE_TYPE, LINE_TYPE), generate
 
@@ -208,11 +208,11 @@ def _side_by_side(builder: Any, chosen: Any, negative: Any) -> Any:
         [2 * word + half + 2 * LINE * line for word in range(LINE) for line in range(2)]
         for half in range(2)
     )
-    return [builder.bitcast(_picked(builder, *halves, order), chosen.type) for order in orders]
+    return [builder.bitcast(_picked(builder, halves, order), chosen.type) for order in orders]
 
 
-def _picked(builder: Any, first: Any, second: Any, order: list[int]) -> Any:
-    return builder.shuffle_vector(first, second, ir.VectorType(ir.IntType(32), len(order))(order))
+def _picked(builder: Any, pair: Any, order: list[int]) -> Any:
+    return builder.shuffle_vector(*pair, ir.VectorType(ir.IntType(32), len(order))(order))
 
 
 @instruction(LINE_TYPE, _LANES, types.int64, types.int64)
@@ -228,11 +228,11 @@ def signed_sums(builder: Any, lanes: Any, first: Any, second: Any) -> Any:
         codes = (
             builder.bitcast(code, ir.VectorType(ir.IntType(32), 2)) for code in (first, second)
         )
-        spread = _picked(builder, *codes, [lane // 32 * 2 + lane % 2 for lane in range(WORD)])
+        spread = _picked(builder, codes, [lane // 32 * 2 + lane % 2 for lane in range(WORD)])
         raised = builder.shl(spread, _VECTOR([30 - lane % 32 // 2 * 2 for lane in range(WORD)]))
         lanes = builder.mul(lanes, builder.ashr(raised, _VECTOR([30] * WORD)))
     parts = (
-        _picked(builder, lanes, lanes, list(range(start, start + LINE)))
+        _picked(builder, (lanes, lanes), list(range(start, start + LINE)))
         for start in range(0, WORD, LINE)
     )
     return builder.sext(functools.reduce(builder.add, parts), ir.VectorType(ir.IntType(WORD), LINE))

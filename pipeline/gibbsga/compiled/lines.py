@@ -69,7 +69,7 @@ def prefetch(_typing: Any, array: Any, at: Any) -> Any:
 
     def generate(context: Any, builder: Any, _signature: Any, values: Any) -> None:
         byte, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
-        address = builder.bitcast(vector_at(context, builder, array, *values, 1), byte)
+        address = builder.bitcast(vector_at(context, builder, array, values[0], values[1], 1), byte)
         signature = ir.FunctionType(ir.VoidType(), [byte, flag, flag, flag])
         function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
         builder.call(function, [address, flag(0), flag(3), flag(1)])  # to read, soon, as data

@@ -26,6 +26,12 @@ def draw_word(state: int) -> tuple[int, int]:
 
 
 @inline
+def skip_words(state: int, count: int) -> int:
+    """The state after so many draws, without making them."""
+    return wrapping_add(state, wrapping_multiply(count, _STEP))
+
+
+@inline
 def draw_index(state: int, bound: int) -> tuple[int, int]:
     """An integer uniform on 0..bound-1, to within bound/2⁶⁴."""
     state, word = draw_word(state)

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from gibbsga.compiled.bits import WORD, choose
 from gibbsga.compiled.jit import inline, routine
 from gibbsga.compiled.lines import (
@@ -14,7 +16,7 @@ from gibbsga.compiled.lines import (
     repeat_line,
     store_line,
 )
-from gibbsga.compiled.random import Indices, draw_index, draw_indices, draw_word
+from gibbsga.compiled.random import Indices, draw_index, draw_indices, draw_word, skip_words
 from gibbsga.models.energy.updates import swap_changes
 from gibbsga.models.genomes import Words, blank_genomes, words_for
 from gibbsga.optimisers.ga.distributions import Distribution, binomial, draw_from
@@ -28,17 +30,13 @@ class Crossover(NamedTuple):
     kind: int
     pairs: Distribution  # how many pairs cross
     moved: Words  # scratch: the spins that one crossover changes, and all zeros between two
-    coins: Words  # scratch for uniform crossover, and all ones for the others
 
 
 def plan_crossover(parameters: Parameters, n: int) -> Crossover:
-    moved, coins = blank_genomes(1, n)[0], blank_genomes(1, n)[0]
-    coins[:] = -1
     return Crossover(
         _KINDS.index(parameters.crossover),
         binomial((parameters.population - parameters.elite) // 2, parameters.p_c),
-        moved,
-        coins,
+        blank_genomes(1, n)[0],
     )
 
 
@@ -71,23 +69,26 @@ def cross(
 
     Parents are independent draws, so the pairs that cross may as well be the first ones.
     """
-    moved, coins, width, counts = plan.moved, plan.coins, genomes.shape[1], repeat_line(0)
+    moved, width, counts = plan.moved, genomes.shape[1], repeat_line(0)
     state, pairs = draw_from(plan.pairs, state)
     for pair in range(pairs):
         rows = parents[2 * pair], parents[2 * pair + 1]
         first, second = rows[0] * width, rows[1] * width
         state, start, stop = _draw_region(plan.kind, model.n, state)
-        if plan.kind == _UNIFORM:
-            for word in range(width):
-                state, coins[word] = draw_word(state)
         lines, anywhere = range(start >> 9, (stop + 511) >> 9), repeat_line(0)
         for line in lines:
             at = LINE * line
-            region = bits_below(stop - WORD * at) ^ bits_below(start - WORD * at)
-            unlike = load_line(genomes, first + at) ^ load_line(genomes, second + at)
-            bits = unlike & region & load_line(coins, at)
+            bits = load_line(genomes, first + at) ^ load_line(genomes, second + at)
+            if plan.kind != _UNIFORM:
+                bits = bits & (bits_below(stop - WORD * at) ^ bits_below(start - WORD * at))
+            elif nonzero_words(bits):
+                for word in range(LINE):
+                    _, moved[np.uint64(at + word)] = draw_word(skip_words(state, at + word))
+                bits = bits & load_line(moved, at)
             store_line(moved, at, bits)
             anywhere = anywhere | bits
+        if plan.kind == _UNIFORM:  # each word has its coins, whether they were looked at or not
+            state = skip_words(state, width)
         if not nonzero_words(anywhere):
             continue
         if tracking:

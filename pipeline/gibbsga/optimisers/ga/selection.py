@@ -20,7 +20,7 @@ from gibbsga.compiled.random import (
     draw_uniform,
 )
 from gibbsga.models.genomes import Words, copy_row, words_for
-from gibbsga.optimisers.ga.distributions import Distribution, count_at_most, draw_from, winning_rank
+from gibbsga.optimisers.ga.distributions import Distribution, draw_from, winning_rank
 from gibbsga.optimisers.ga.parameters import Parameters
 
 _BY_ENTRANTS, _BY_RANK, _BY_WEIGHT = range(3)
@@ -82,7 +82,7 @@ def _draw_parents(
     plan: Selection, pressure: float, energies: Words, parents: Indices, state: int
 ) -> int:
     if plan.method == _BY_WEIGHT:
-        return _draw_by_weight(energies, plan.sharpness * pressure, plan.weights, parents, state)
+        return _draw_by_weight(energies, plan.sharpness * pressure, plan, parents, state)
     if plan.method == _BY_RANK:
         return _draw_by_rank(energies, plan.ranks, plan.lists, parents, state)
     return _draw_by_entrants(energies, plan.sigma, plan.distinct, plan.lists, parents, state)
@@ -145,16 +145,31 @@ def _draw_by_rank(
 
 @routine
 def _draw_by_weight(
-    energies: Words, sharpness: float, cumulative: Floats, parents: Indices, state: int
+    energies: Words, sharpness: float, plan: Selection, parents: Indices, state: int
 ) -> int:
+    """The total weight is cut into equal parts, and a search starts where its part does."""
+    cumulative, starts, size = plan.weights, plan.lists[0], len(energies)
     lowest, _ = extremes(energies)
-    total = 0.0
-    for row in range(len(energies)):
-        total += math.exp(sharpness * (lowest - energies[row]))
-        cumulative[row] = total
+    total, weighed, weight = 0.0, lowest, 1.0
+    for row in range(size):
+        if energies[row] != weighed:
+            weighed, weight = energies[row], math.exp(sharpness * (lowest - energies[row]))
+        total += weight
+        cumulative[row], starts[row + 1] = total, 0
+    parts_per_weight = (size - 1) / total
+    for row in range(size):
+        starts[np.uint64(int(cumulative[row] * parts_per_weight) + 1)] = row + 1
+    start = starts[0] = np.uint32(0)
+    for part in range(size):
+        start = starts[part] = max(start, starts[part])
     for child in range(len(parents)):
         state, uniform = draw_uniform(state)
-        parents[child] = count_at_most(cumulative, uniform * total)
+        drawn = uniform * total
+        parent = np.uint64(starts[np.uint64(int(drawn * parts_per_weight))])
+        parent += np.uint64(cumulative[parent] <= drawn)  # the likely step, without a branch
+        while cumulative[parent] <= drawn:
+            parent += np.uint64(1)
+        parents[child] = parent
     return state
 
 
