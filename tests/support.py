@@ -1,5 +1,6 @@
 """What many tests share: small sweeps, the real command, and slow, obvious physics."""
 
+import contextlib
 import itertools
 import json
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 import xarray as xr
 from click.testing import CliRunner
@@ -96,6 +98,17 @@ def wait_until(condition, seconds=120):
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.005)
     return result
+
+
+def has_ended(pid):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    return True
+
+
+def listening(pid=None):
+    links = psutil.Process(pid).net_connections()
+    return {link.laddr.port for link in links if link.status == "LISTEN"}
 
 
 def stored(folder, name="runs.zarr"):

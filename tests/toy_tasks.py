@@ -66,6 +66,21 @@ def die(checkpoint):
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def leave_a_helper(forked, checkpoint):
+    """As an optimiser does that has a pool of processes, or a server. Returns its process id."""
+    if not forked:
+        return os.posix_spawnp("sleep", ["sleep", "60"], os.environ)
+    if not (helper := os.fork()):
+        time.sleep(60)
+        os._exit(0)
+    return helper
+
+
+def fail_after(seconds, checkpoint):
+    nap(seconds, checkpoint)
+    raise ValueError("planted")
+
+
 def hold_the_gil(mark, checkpoint):
     mark.touch()
     ctypes.PyDLL(None).sleep(600)

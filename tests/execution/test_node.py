@@ -1,5 +1,6 @@
 """Threads and child processes on one machine, and the watch that dispatch keeps over them."""
 
+import contextlib
 import itertools
 import os
 import pickle
@@ -17,7 +18,7 @@ import toy_tasks as toys
 from gibbsga import WorkError
 from gibbsga.execution import child, dispatch, node, threads
 from gibbsga.execution.node import local_workers, processes_that_pay
-from support import ROOT, wait_until
+from support import ROOT, has_ended, wait_until
 
 PLENTY = 1e12
 
@@ -80,17 +81,40 @@ def test_threads_carry_on_if_no_process_starts(monkeypatch, caplog):
     assert caplog.text.count("a worker process did not start") == 1
 
 
-def test_a_limit_on_threads_only_slows_a_sweep(monkeypatch):
-    start, most = threading.Thread.start, threading.active_count() + 3
+def limit_threads(monkeypatch, count):
+    start, before = threading.Thread.start, set(threading.enumerate())
 
     def limited(thread):
-        if threading.active_count() >= most:
+        if len(set(threading.enumerate()) - before) >= count:
             raise RuntimeError("can't start new thread")
         start(thread)
 
     monkeypatch.setattr(threading.Thread, "start", limited)
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_limit_on_threads_only_slows_a_sweep(monkeypatch, count):
+    limit_threads(monkeypatch, count)
     with local_workers(16, PLENTY) as workers:
-        assert len(toys.results(workers, [partial(toys.nap, 0.02)] * 12)) == 12
+        assert len(toys.results(workers, [partial(toys.nap, 0.02)] * 6)) == 6
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("forked", [False, True])
+def test_an_optimisers_own_processes_neither_hide_a_death_nor_outlast_the_sweep(forked):
+    def helper():
+        (pid,) = toys.results(workers, [partial(toys.leave_a_helper, forked)], 1.0)
+        return psutil.Process(pid)
+
+    with contextlib.closing(node.Node(1, PLENTY, isolating=True)) as workers:
+        orphan = helper()
+        try:
+            orphan.parent().kill()
+            wait_until(lambda: not workers._children, 10)
+        finally:
+            orphan.kill()
+        last = helper()
+    wait_until(lambda: has_ended(last.pid), 10)
 
 
 def test_no_child_outlives_a_killed_driver_even_with_its_gil_held(tmp_path):
@@ -144,6 +168,33 @@ def test_a_task_that_hangs_is_named_and_ended(caplog):
         toys.results(workers, [toys.hang])
     assert "in hang, and does not advance" in caplog.text
     wait_until(lambda: set(threading.enumerate()) <= before, 10)
+
+
+@pytest.mark.usefixtures("impatient")
+def test_a_thread_that_never_starts_is_named_and_given_up(monkeypatch):
+    limit_threads(monkeypatch, 0)
+    with local_workers(1, PLENTY) as workers, pytest.raises(WorkError, match="start new thread"):
+        toys.results(workers, [toys.hang])
+
+
+@pytest.mark.usefixtures("impatient")
+def test_a_process_that_hangs_as_it_starts_is_named_and_given_up(monkeypatch, tmp_path):
+    python = tmp_path / "python"
+    python.write_text("#!/bin/sh\nexec sleep 60\n")
+    python.chmod(0o755)
+    monkeypatch.setattr(sys, "executable", str(python))
+    with (
+        contextlib.closing(node.Node(1, PLENTY, isolating=True)) as workers,
+        pytest.raises(WorkError, match="waits for a worker process to start"),
+    ):
+        toys.results(workers, [toys.hang], 1.0)
+
+
+@pytest.mark.usefixtures("impatient")
+def test_tasks_that_keep_failing_are_no_progress(caplog):
+    with local_workers(1, PLENTY) as workers, pytest.raises(WorkError):
+        toys.results(workers, [partial(toys.fail_after, 0.04)] * 20)
+    assert "tasks are failing, the last because of ValueError: planted" in caplog.text
 
 
 def test_a_pause_of_any_length_is_not_taken_for_a_hang(monkeypatch, caplog):

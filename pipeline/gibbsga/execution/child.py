@@ -15,9 +15,11 @@ import signal
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from multiprocessing.connection import Connection
 from typing import Any
+
+import psutil
 
 from gibbsga.execution.cluster import Activity
 from gibbsga.execution.threads import Finish, Threads
@@ -47,6 +49,10 @@ class Child:
 
     def cancel(self, key: int) -> None:
         self.start(key, None)
+
+    @property
+    def pid(self) -> int | None:
+        return self._process.pid if self._process else None
 
     def kill(self) -> None:
         self._closed = True
@@ -104,6 +110,21 @@ class Child:
                 self._finish(key, message)
 
 
+def kill_with_descendants(children: Collection[Child]) -> None:
+    """A killed child cannot end the processes that its optimiser started, such as a pool's."""
+    pids, descendants = {child.pid for child in children}, []
+    # One search for all, as each reads the machine's whole table of processes.
+    for process in psutil.Process().children(recursive=True) if children else ():
+        with contextlib.suppress(psutil.Error):
+            if any(ancestor.pid in pids for ancestor in process.parents()):
+                descendants.append(process)
+    for child in children:
+        child.kill()
+    for process in descendants:
+        with contextlib.suppress(psutil.Error):
+            process.kill()
+
+
 def _spawn(descriptor: int) -> subprocess.Popen[bytes]:
     return subprocess.Popen(
         [sys.executable, "-P", "-m", __name__, str(descriptor)],
@@ -117,6 +138,9 @@ def _serve(link: Connection) -> None:
     if sys.platform == "linux":
         # The link's closing says the same, but goes unheard while a library holds the GIL.
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    # The parent learns of this process's end when the link closes, so no other may hold it open.
+    os.set_inheritable(link.fileno(), False)
+    os.register_at_fork(after_in_child=link.close)
     gc.disable()  # importing makes many objects, and little garbage
     importlib.import_module("gibbsga.execution.tasks")
     gc.freeze()

@@ -59,11 +59,11 @@ def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, 
                 watch.wait()
                 yield None
                 continue
-            watch = _Watch(workers)
             task, attempt = in_flight.pop(outcome)
             try:
                 result = outcome.result()
             except TaskFailed as failure:
+                watch.note(failure)
                 if isinstance(failure, WorkerDied) and attempt < _MOST_ATTEMPTS:
                     submit(task, attempt + 1)
                 else:
@@ -71,7 +71,7 @@ def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, 
                     failures_in_a_row += 1
                 continue
             task.receive(result)
-            failures_in_a_row = 0
+            failures_in_a_row, watch = 0, _Watch(workers)
             yield task
     finally:
         for outcome in reversed(in_flight):  # or a freed core would start one that is waiting
@@ -89,6 +89,10 @@ class _Watch:
     def __init__(self, workers: Workers) -> None:
         self._workers, self._next_look = workers, time.monotonic() + _LOOK_SECONDS
         self._looks = self._still_looks = self._steps = 0
+        self._failure: TaskFailed | None = None  # since the last report
+
+    def note(self, failure: TaskFailed) -> None:
+        self._failure, self._still_looks = failure, 0
 
     def wait(self) -> None:
         if time.monotonic() < self._next_look:
@@ -104,7 +108,9 @@ class _Watch:
             raise WorkError(f"nothing has advanced for {_span(self._still_looks)}: {states[0]}")
         if self._looks % _LOOKS_TO_REPORT:
             return
-        if not states:
+        if self._failure:
+            reason, self._failure = f"tasks are failing, the last because {self._failure}", None
+        elif not states:
             reason = "the workers are busy with other work, or do not answer"
         elif self._still_looks >= _LOOKS_TO_REPORT / 2:
             reason = f"{states[0]}, and does not advance (the limit is {_span(_LOOKS_TO_GIVE_UP)})"

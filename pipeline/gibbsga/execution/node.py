@@ -18,7 +18,7 @@ from concurrent.futures import InvalidStateError
 from dataclasses import dataclass
 from typing import Any
 
-from gibbsga.execution.child import Child
+from gibbsga.execution.child import Child, kill_with_descendants
 from gibbsga.execution.cluster import Activity, Order, Outcome, TaskFailed, WorkerDied, Workers
 from gibbsga.execution.threads import Threads
 
@@ -58,6 +58,7 @@ class Node(Workers):
         self._children: list[Child] = []
         self._wanted = 0  # children. Those that have been paid for are kept
         self._can_start, self._crashed = os.name == "posix", False
+        self._obstacle = ""  # why tasks wait, if none is running
         # The seconds of each stage's finished tasks.
         self._spent: dict[int, float] = collections.defaultdict(float)
         self._estimated: dict[int, float] = collections.defaultdict(float)
@@ -77,6 +78,8 @@ class Node(Workers):
     def activity(self) -> Activity:
         with self._lock:
             busy = {call.host for call in self._running.values() if call.host}
+            if self._waiting and not busy:
+                return Activity(0, (self._obstacle,))
         # A child cannot report while a library holds its GIL.
         unknown = ("a task is inside a library",)
         reports = (host.activity() for host in busy)
@@ -88,8 +91,7 @@ class Node(Workers):
             self._can_start = False
             self._waiting.clear()
             children, self._children = self._children, []
-        for child in children:
-            child.kill()
+        kill_with_descendants(children)
         self._threads.close()
         for child in children:
             child.wait()
@@ -100,12 +102,12 @@ class Node(Workers):
             key, call = self._waiting[0]
             if not call.outcome.cancelled():
                 if not (host := self._free_host(call.order.interpreted_share)):
+                    self._obstacle = "a task waits for a worker process to start"
                     return
                 try:
                     host.start(key, call.order.payload)
-                except RuntimeError:  # login nodes limit a user's threads
-                    if not self._running:
-                        raise
+                except RuntimeError as error:  # login nodes limit a user's threads
+                    self._obstacle = f"a task waits for a thread ({error})"
                     return
                 call.host, call.began = host, time.monotonic()
                 self._running[key] = call
