@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import dask
 import dask_jobqueue  # noqa: F401 (loads its defaults, which a test's own settings would erase)
@@ -46,6 +47,24 @@ def test_a_folders_name_stays_text(tmp_path, system):
     subprocess.run(["bash", "-c", script], cwd=tmp_path, check=True)
     assert str(out / ".tls" / "key") in (out / "jobs" / "worker.log").read_text().splitlines()
     assert not (tmp_path / "hit").exists()
+
+
+def test_htcondor_expands_nothing_in_a_folders_name(tmp_path):
+    script = JobTemplate(ROOT / "sweeps" / "htcondor.toml", tmp_path / "$(Cluster)").script()
+    assert "$(DOLLAR)(Cluster)" in script
+    assert "/$(Cluster)" not in script
+
+
+@pytest.mark.parametrize("name", ["~", "~runs"])
+def test_a_tilde_in_a_folders_name_is_text_too(name):
+    template = JobTemplate(ROOT / "sweeps" / "slurm.toml", Path(name))
+    assert template.logs == Path.cwd() / name / "jobs"
+
+
+def test_grid_engine_gets_bash_though_the_cluster_file_does_not_ask(tmp_path):
+    table = {"system": "sge", "job": {"cores": 1, "memory": "1GB"}}
+    template = JobTemplate(write_toml(tmp_path / "cluster.toml", table), tmp_path)
+    assert "#$ -S /bin/bash" in template.script()
 
 
 def test_a_line_break_in_a_folders_name_is_refused(tmp_path):

@@ -5,18 +5,26 @@ That of PBS, Torque, LSF and condor_submit, and Slurm's banner, is as sites have
 Only ids and names are changed.
 """
 
+import asyncio
 import contextlib
 import os
 import signal
+import ssl
+import sys
 import time
+from functools import partial
 from typing import NamedTuple
 
+import distributed
+import psutil
 import pytest
 
+import toy_tasks as toys
 from gibbsga import WorkError
 from gibbsga.execution import batch_queue, cluster, supervisor
 from gibbsga.execution.job_scripts import JobTemplate
-from support import small_sweep, start, wait_until, write_toml
+from gibbsga.execution.jobs import batch_workers
+from support import has_ended, listening, small_sweep, start, wait_until, write_toml
 
 
 class Output(NamedTuple):
@@ -201,10 +209,12 @@ def test_a_submission_that_names_no_job_is_not_repeated(site):
 def test_a_job_whose_submission_timed_out_is_cancelled_by_name(site, monkeypatch):
     monkeypatch.setattr(batch_queue, "_COMMAND_SECONDS", 0.5)
     here = site()
-    here.first("[ $id != 101 ] || exec sleep 60", "submit.after")
+    # A site's wrapper, whose slow command would still submit the job afterwards.
+    here.first("[ $id != 101 ] || { sleep 60 & echo $! >inner; wait; }", "submit.after")
     with here.supervised():
         here.run_until(lambda: len(here.ids()) == 3)
     assert here.cancelled() >= {"102", "103", f"--name={here.template.name}"}
+    wait_until(lambda: has_ended(int(here.read("inner")[0])), 10)
     assert f"#SBATCH -J {here.template.name}\n" in here.template.script()
 
 
@@ -239,6 +249,22 @@ def test_a_controller_that_is_away_is_waited_for_at_the_start_and_later(site, ca
         here.run_until(lambda: len(here.ids()) == 4)
     assert "waiting for the batch system: `squeue` failed" in caplog.text
     assert here.cancelled() >= here.ids()
+
+
+def test_queued_jobs_are_kept_while_the_controller_is_away(site):
+    here = site()
+    here.first(f"echo {AWAY} >&2; exit 1", "list")
+    with here.supervised():
+        here.run_until(lambda: len(here.read("list.calls")) > 6)
+        assert (len(here.ids()), here.cancelled()) == (2, set())
+
+
+def test_a_worker_that_cannot_be_reached_is_no_reason_to_wait_for_the_controller(site, monkeypatch):
+    monkeypatch.setattr(supervisor, "_MOST_UNANSWERED", 5)
+    here = site()
+    here.first(f"echo {AWAY} >&2; exit 1", "list")
+    with here.supervised(), pytest.raises(WorkError, match="long been out of reach"):
+        wait_until(lambda: here.supervisor.observe({f"{here.template.name}-0"}, set()), 30)
 
 
 def test_a_controller_that_stays_away_is_blamed(site, monkeypatch):
@@ -290,8 +316,48 @@ def test_the_queue_is_asked_three_times_in_the_first_minute_for_the_users_jobs(
     assert here.read("list.calls") == ["-u someone"] * 3
 
 
-@pytest.mark.parametrize("signals", [[signal.SIGHUP], [signal.SIGINT] * 3], ids=["hang-up", "keys"])
-def test_no_signal_strands_a_job_or_leaves_the_keys(site, tmp_path, signals):
+def answers(port, security):
+    """Whether Dask takes a request at this port from somebody with these keys, or with none."""
+
+    async def ask():
+        address = f"{'tls' if security else 'tcp'}://127.0.0.1:{port}"
+        keys = security.get_connection_args("client") if security else {}
+        if security:  # a stranger need not check whom it calls
+            keys["ssl_context"].verify_mode = ssl.CERT_NONE
+        async with distributed.rpc(address, connection_args=keys, timeout=1) as server:
+            return await server.identity()
+
+    with contextlib.suppress(OSError):
+        return bool(asyncio.run(ask()))
+    return False
+
+
+def test_a_sweep_has_two_ports_and_they_take_only_its_own_keys(site, tmp_path, monkeypatch):
+    here = site(waiting="$id RUNNING (None) in only")
+    here.first('cp "$1" job-$id.sh', "submit.after")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(sys.path))
+    job = {"cores": 1, "memory": "1GB", "worker_extra_args": ["--host", "127.0.0.1"]}
+    write_toml(here.file, {"system": "slurm", "job": job, "scheduler": {"host": "127.0.0.1"}})
+    template, before = JobTemplate(here.file, tmp_path / "out"), listening()
+    with batch_workers(template) as workers:
+        wait_until(lambda: here.read("list.calls"))
+        with psutil.Popen(["bash", tmp_path / "job-101.sh"], start_new_session=True) as shell:
+            try:
+                ((pid, *_),) = toys.results(workers, [partial(toys.nap, 0)])
+                ports = (listening() - before) | listening(pid)
+                assert len(ports) == 2
+                assert template.keys.stat().st_mode & 0o077 == 0
+                ours, theirs = workers._client.security, distributed.Security.temporary()
+                for port in ports:
+                    assert answers(port, ours)
+                    assert not answers(port, theirs)
+                    assert not answers(port, None)
+            finally:
+                os.killpg(shell.pid, signal.SIGKILL)
+
+
+@pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGINT], ids=["hang-up", "keys"])
+def test_no_signal_strands_a_job_or_leaves_the_keys(site, tmp_path, number):
     here = site()
     here.first("[ $id = 101 ] || sleep 0.5", "submit.after")  # the first signal comes meanwhile
     here.first("sleep 0.5", "cancel")
@@ -304,11 +370,11 @@ def test_no_signal_strands_a_job_or_leaves_the_keys(site, tmp_path, signals):
         try:
             wait_until(lambda: len(here.ids()) == 2)
             assert (out / ".tls").exists()
-            if signals == [signal.SIGHUP]:
+            if number == signal.SIGHUP:
                 driver.stderr.close()  # there is no terminal left to write to
-            for number in signals:
+            while not here.read("cancel.calls") and driver.poll() is None:
                 os.killpg(driver.pid, number)
-                time.sleep(0.35)
+                time.sleep(0.05)
             assert driver.wait(60) == 130
         finally:
             driver.kill()

@@ -3,13 +3,17 @@
 dask-jobqueue's own calls wait for ever, hide bsub's errors, and take any digits for a job's id.
 """
 
+import contextlib
 import getpass
 import itertools
+import os
 import re
 import shlex
+import signal
 import subprocess
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
+from subprocess import PIPE
 from typing import Any
 
 from gibbsga.errors import WorkError
@@ -106,16 +110,9 @@ def _by_cluster(jobs: Collection[JobId]) -> Iterator[tuple[list[str], list[JobId
 def _run(command: list[str], script: str = "") -> str:
     try:
         # A session of its own keeps the terminal's Ctrl-C away: the command must get to its end.
-        answer = subprocess.run(
-            command,
-            input=script,
-            capture_output=True,
-            errors="replace",
-            timeout=_COMMAND_SECONDS,
-            start_new_session=True,
+        process = subprocess.Popen(
+            command, stdin=PIPE, stdout=PIPE, stderr=PIPE, errors="replace", start_new_session=True
         )
-    except subprocess.TimeoutExpired:
-        raise CommandFailed(f"`{command[0]}` gave no answer") from None
     except FileNotFoundError:
         raise WorkError(
             f"`{command[0]}` is not installed here; run on a host that may submit jobs, and check "
@@ -123,7 +120,15 @@ def _run(command: list[str], script: str = "") -> str:
         ) from None
     except OSError as error:
         raise CommandFailed(f"`{command[0]}` did not start: {error}") from None
-    if answer.returncode:
-        said = answer.stderr.strip() or answer.stdout.strip() or f"status {answer.returncode}"
+    with process:
+        try:
+            output, errors = process.communicate(script, _COMMAND_SECONDS)
+        except subprocess.TimeoutExpired:
+            # The whole group: behind a site's wrapper, the real command would yet submit its job.
+            with contextlib.suppress(OSError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise CommandFailed(f"`{command[0]}` gave no answer") from None
+    if process.returncode:
+        said = errors.strip() or output.strip() or f"status {process.returncode}"
         raise CommandFailed(f"`{command[0]}` failed: {said}")
-    return answer.stdout
+    return output

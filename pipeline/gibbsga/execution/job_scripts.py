@@ -55,12 +55,12 @@ class JobTemplate:
                 f"{path}: [job] cannot set {key!r}; use a parameter of dask_jobqueue's "
                 f"{class_name.replace('Job', 'Cluster')} that describes one job of one process"
             )
-        logs = self.option("log_directory") or results / "jobs"
-        self.logs = Path(logs).expanduser().absolute()
+        logs = self.option("log_directory")
+        self.logs = _configured_folder(logs) if logs else results.absolute() / "jobs"
         self.keys = results.absolute() / ".tls"
         if shared := self.option("shared_temp_directory"):
             owner = uuid.uuid5(uuid.NAMESPACE_URL, str(self.keys))  # one name for each folder
-            self.keys = Path(os.path.expandvars(shared)).expanduser().absolute() / f".tls-{owner}"
+            self.keys = _configured_folder(os.path.expandvars(shared)) / f".tls-{owner}"
         for folder in (self.logs, self.keys):
             # Even within quotes, a new line could start a directive.
             if re.search(r"[\x00-\x1f\x7f]", str(folder)):
@@ -145,6 +145,10 @@ class JobTemplate:
         logs = [path for path in self.logs.iterdir() if mark.search(path.name)]
         sizes = {path: path.stat().st_size for path in logs}
         return max(filter(sizes.get, logs), key=sizes.__getitem__, default=None)
+
+
+def _configured_folder(text: str) -> Path:
+    return Path(os.path.expanduser(text)).absolute()  # noqa: PTH111 (Path's raises on ~unknown)
 
 
 def _discard_logs(job: Any) -> None:

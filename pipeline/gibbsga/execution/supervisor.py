@@ -118,7 +118,7 @@ class Supervisor:
             self._cancel_unwanted()
         if self._failed_starts >= _MOST_FAILED_STARTS and not self._jobs:
             raise WorkError(self._cause)
-        if self._unanswered >= _MOST_UNANSWERED and not self._seen[0]:
+        if self._unanswered >= _MOST_UNANSWERED and not self._seen[1]:
             raise WorkError(f"the batch system has long been out of reach: {self._outage}")
         self._submit()
 
