@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import os
 import socket
 import threading
@@ -17,7 +18,7 @@ from gibbsga import WorkError
 from gibbsga.execution import cluster, dispatch, node, remote, threads, worker
 from gibbsga.execution.remote import existing_workers
 from gibbsga.execution.servers import LOOPBACK, JobWorker, PrivateScheduler
-from support import wait_until
+from support import listening, wait_until
 
 NAP = partial(toys.nap, 0.01)
 
@@ -48,15 +49,10 @@ def one_worker(kind=JobWorker, **options):
         yield spec, workers
 
 
-def listening():
-    return {link.laddr for link in psutil.Process().net_connections() if link.status == "LISTEN"}
-
-
 def test_there_are_no_status_pages():
     before = listening()
     with one_worker() as (spec, _):
-        ports = {address.port for address in listening() - before}
-        assert ports == {spec.scheduler.port, spec.workers["only"].port}
+        assert listening() - before == {spec.scheduler.port, spec.workers["only"].port}
 
 
 def test_a_jobs_worker_does_not_pause_near_its_memory_limit():
@@ -102,6 +98,15 @@ def test_a_worker_that_cannot_be_reached_is_reported(monkeypatch, silent):
             pytest.raises(WorkError, match=f"cannot reach a worker's port, {address}"),
         ):
             toys.results(workers, [NAP])
+
+
+def test_the_command_line_shows_none_of_dasks_own_messages(caplog):
+    logger = logging.getLogger("distributed.client")
+    with one_worker() as (spec, _), existing_workers(spec.scheduler_address) as workers:
+        assert not logger.isEnabledFor(logging.CRITICAL)
+        workers._client.loop.asyncio_loop.call_exception_handler({"message": "never retrieved"})
+    assert "never retrieved" not in caplog.text
+    assert logger.isEnabledFor(logging.WARNING)
 
 
 def test_a_scheduler_that_stops_answering_is_reported_and_given_up(monkeypatch, caplog):

@@ -11,7 +11,7 @@ import distributed
 from gibbsga.errors import InputError
 from gibbsga.execution.cluster import Workers
 from gibbsga.execution.job_scripts import JobTemplate
-from gibbsga.execution.remote import DaskWorkers, quiet_dask
+from gibbsga.execution.remote import DaskWorkers, own_client, quiet_dask
 from gibbsga.execution.servers import PrivateScheduler
 from gibbsga.execution.supervisor import Supervisor
 
@@ -50,7 +50,7 @@ def batch_workers(template: JobTemplate) -> Iterator[Workers]:
         except (RuntimeError, TypeError, ValueError) as error:
             raise InputError(f"{template.path}: [scheduler] does not start: {error}") from None
         stack.enter_context(cluster)
-        client = stack.enter_context(distributed.Client(cluster, set_as_default=False))
+        client = stack.enter_context(own_client(cluster))
         address = options.get("contact_address") or cluster.scheduler_address
         supervisor = Supervisor(template, address)
         supervisor.start()

@@ -231,16 +231,28 @@ def quiet_dask() -> Iterator[None]:
     These settings belong to the whole process. Only the command line may change them, and so no
     Python function takes a cluster file or a scheduler's address.
     """
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
+    # Dask gives some of its loggers a level of their own, such as the client's.
+    names = [
+        name for name in list(logging.root.manager.loggerDict) if name.startswith("distributed")
+    ]
+    levels = {logger: logger.level for logger in map(logging.getLogger, names)}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL + 1)
     try:
         with dask.config.set(_QUIET_CONFIG), warnings.catch_warnings():
             # Dask looks for a route to the internet, which compute nodes often lack.
             warnings.filterwarnings("ignore", "Couldn't detect a suitable IP address")
             yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)
+
+
+def own_client(cluster: Any, **options: Any) -> distributed.Client:
+    client: Any = distributed.Client(cluster, set_as_default=False, **options)
+    # A fetch that is cancelled leaves a task in Dask, whose traceback would follow our last words.
+    client.loop.asyncio_loop.set_exception_handler(lambda *_: None)
+    return client
 
 
 @contextlib.contextmanager
@@ -251,7 +263,7 @@ def existing_workers(cluster: "distributed.Client | str") -> Iterator[Workers]:
         return
     with quiet_dask():
         try:
-            client = distributed.Client(cluster, timeout=10, set_as_default=False)
+            client = own_client(cluster, timeout=10)
         except (OSError, ValueError, TypeError) as error:
             raise InputError(
                 f"no Dask scheduler answers at {cluster} ({error}); check it"
