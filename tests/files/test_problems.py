@@ -213,6 +213,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
         ("i,j\nNaN,2\n2,3\n3,4\n1,4", "maxcut", "'NaN,2', above line 3"),
         ("i,j,weight\n1,2,\n2,3,\n3,4,", "ising", "column 'weight' is empty"),
         (",i,j\n0,1,2\n1,2,3", "maxcut", "first column has no name"),
+        ("0,1,2\n1,2,0.5\n2,3,-1.5\n3,4,1.0", "ising", "line 1: could be pandas' heading"),
         ("1;2;7\n2;3;1.200", "ising", "line 2: .* thousands or decimals"),
         ("1 2 1,5\n2 3 1,5\n3 4 2,5\n1 4 0,5", "qubo", "line 1: has a comma in a number"),
         ("0 1 2 1\n1 2 3 -1", "ising-plus", "line 1: .* three or more spins"),

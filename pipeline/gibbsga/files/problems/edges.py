@@ -21,6 +21,7 @@ _VALUE_NAME = re.compile(r"w|weights?|val(ue)?s?|bias(es)?|couplings?|[jqw]_?ij"
 _INDEX_NAME = re.compile(
     r"[ijuv]|source|target|from|to|row|col|(node|spin|vertex).*", re.IGNORECASE
 )
+_UNNAMED_COLUMNS = re.compile(r'"?0"?[,;]"?1"?[,;]"?2"?\s*')
 _QUBO_HEADER = re.compile(r"^[^\w\n]*+p\W+qubo\b(.*)", re.IGNORECASE | re.MULTILINE)
 
 
@@ -43,6 +44,11 @@ def edge_lists(
             yield counted_edges(block.rows(1), header, n, edges, declaration)
     else:
         numbers.check_heading()
+        if layout is None and not numbers.heading and _UNNAMED_COLUMNS.fullmatch(numbers.opening):
+            raise AmbiguityError(
+                f"line {numbers.lines[0]}: could be pandas' heading for columns without names; "
+                'delete it if so, or set layout = "edges" if it is an edge'
+            )
         yield _edges(numbers, None, declaration)
 
 

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -43,6 +43,7 @@ class Numbers:
     values: Floats  # of all rows, one after another
     widths: Positions
     lines: Positions
+    opening: str  # the file's first row, as it is written
 
     def __len__(self) -> int:
         return len(self.widths)
@@ -73,7 +74,7 @@ class Numbers:
     def rows(self, start: int, stop: int | None = None) -> "Numbers":
         widths, begin = self.widths[start:stop], self.widths[:start].sum()
         values = self.values[begin : None if stop is None else begin + widths.sum()]
-        return Numbers(self.title, values, widths, self.lines[start:stop])
+        return replace(self, values=values, widths=widths, lines=self.lines[start:stop])
 
     def table(self, width: int, form: str) -> Floats:
         """The rows, which must all be `width` long, as `form` tells the user."""
@@ -88,7 +89,7 @@ class Numbers:
 
 
 def read_numbers(contents: bytes) -> Numbers:
-    title = ""
+    title = opening = ""
     values, widths, lines = [], [], []
     rows = count = 0
     for line, block in _blocks(contents):
@@ -97,6 +98,7 @@ def read_numbers(contents: bytes) -> Numbers:
             start = found.start() if (found := _DATA.search(plain)) else len(block)
             title = (title + block[:start])[-_BLOCK:]
             line, block, plain = line + block.count("\n", 0, start), block[start:], plain[start:]
+            opening = block.partition("\n")[0]
         _check_separators(block, line, is_first=not rows)
         if plain.strip():
             numbers, counts = _parse(plain, line)
@@ -113,7 +115,9 @@ def read_numbers(contents: bytes) -> Numbers:
         raise InputError(
             "holds no line of the form `i j value`, and no matrix; i and j are whole numbers"
         )
-    return Numbers(title, np.concatenate(values), np.concatenate(widths), np.concatenate(lines))
+    return Numbers(
+        title, np.concatenate(values), np.concatenate(widths), np.concatenate(lines), opening
+    )
 
 
 def _blocks(contents: bytes) -> Iterator[tuple[int, str]]:
