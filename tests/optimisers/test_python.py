@@ -2,6 +2,7 @@
 
 import functools
 import random
+import shutil
 
 import numpy as np
 import pytest
@@ -169,6 +170,21 @@ def test_an_edit_is_noticed_but_not_a_comment(command, tmp_path, name):
     (tmp_path / name).write_text(text.replace("-1", "-2"))
     result = command(members=[2, 3, 5])
     assert (result.exit_code, "the edited code" in result.stderr) == (2, True)
+
+
+def test_an_optimiser_that_never_finished_a_run_can_be_corrected(command, tmp_path, computed):
+    store = tmp_path / "out" / "optimisers" / "own.zarr"
+    (tmp_path / "own.py").write_text(SOURCE.replace("energy(spins)", "energy(spin)"))
+    assert command(mistyped=[1, 2], generations=5).exit_code == 1
+    (store / "notes.txt").write_text("mine")
+    (tmp_path / "own.py").write_text(SOURCE)
+    assert [command("plan").exit_code, command().exit_code] == [0, 0]
+    assert computed == [1, 12, 0, 6]
+    assert (store / "notes.txt").exists()
+    assert cli("verify", tmp_path / "out").exit_code == 0
+
+    shutil.rmtree(store / "done")  # lost flags do not make it unused
+    assert "move own.zarr out of the folder" in command(unlucky=3).stderr
 
 
 def test_only_run_executes_it_and_no_folder_holds_it(command, tmp_path):

@@ -34,7 +34,8 @@ def build(path: Path, header: Header, replaced: RunStore | None) -> RunStore:
                 store.arrays[name].write(region, values[region])
         if replaced:
             SharedRecords([store], read_only=[replaced])
-            _copy_runs(replaced, store)
+            if not replaced.is_unused():  # else it may even have other dimensions
+                _copy_runs(replaced, store)
             _succeed(replaced, store)
         else:
             store.write_metadata()
@@ -86,7 +87,7 @@ def _succeed(old: RunStore, new: RunStore) -> None:
     A reader that opened `old` takes a missing chunk for NaN. So each of its chunks' names gets a
     file that this reader cannot decode: a blank chunk, or an empty file where `new` has no chunk.
     """
-    for name in (name for name in old.arrays if old.arrays[name].folder.is_dir()):
+    for name in (name for name in new.arrays if name in old.arrays and (old.path / name).is_dir()):
         array = new.arrays[name]
         regions = {array.file(region).name: region for region in array.regions()}
         array.folder.mkdir(parents=True, exist_ok=True)

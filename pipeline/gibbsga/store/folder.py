@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from gibbsga.errors import InputError
@@ -11,8 +12,8 @@ from gibbsga.store.outputs import Outputs
 from gibbsga.store.runs import RunStore
 from gibbsga.store.swapping import committed, settle
 from gibbsga.store.updates import Update, find_store
-from gibbsga.sweep.changes import merge
-from gibbsga.sweep.definition import GA, Sweep
+from gibbsga.sweep.changes import conflict, merge
+from gibbsga.sweep.definition import GA, Grid, Sweep
 
 RUNS = "runs.zarr"
 OPTIMISERS = "optimisers"
@@ -66,7 +67,8 @@ def find_annealings(folder: Path) -> dict[str, RunStore]:
 def updates(folder: Path, asked: Sweep, source: str) -> list[Update]:
     """What a sweep asks of each store. Raises if the folder cannot take it, and changes nothing."""
     stores = find_stores(folder)
-    targets = merge({name: store.grid for name, store in stores.items()}, asked, source)
+    grids = {name: _binding_grid(store, asked) for name, store in stores.items()}
+    targets = merge(grids, asked, source)
     found = [
         Update(store_path(folder, name), stores.get(name), target, asked.grids.get(name))
         for name, target in targets.items()
@@ -74,6 +76,13 @@ def updates(folder: Path, asked: Sweep, source: str) -> list[Update]:
     for update in found:
         update.check()
     return found
+
+
+def _binding_grid(store: RunStore, asked: Sweep) -> Grid:
+    """What a store holds a sweep to. An optimiser that never finished a run may be corrected."""
+    grid = store.grid
+    corrected = replace(grid, optimiser=asked.optimisers.get(grid.name, grid.optimiser))
+    return corrected if conflict(grid, corrected) and store.is_unused() else grid
 
 
 def check_ownership(folder: Path, purpose: str) -> None:

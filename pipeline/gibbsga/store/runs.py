@@ -75,6 +75,11 @@ class RunStore:
                 done[region] = intact
         return done
 
+    def is_unused(self) -> bool:
+        """Whether no run was ever done, as far as any file tells."""
+        salvaged = map(self.salvage, self.regions())
+        return not any(block.done.any() or lost.any() for block, _, lost in salvaged)
+
     def blank_block(self, region: Region) -> Block:
         done = self.arrays["done"].blank(region)
         shape = len(VARIABLES), *done.shape, len(self.grid.recorded)

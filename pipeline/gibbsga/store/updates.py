@@ -1,5 +1,6 @@
 """What a sweep asks of one optimiser's store, and bringing the store there."""
 
+import functools
 import logging
 import shutil
 from dataclasses import dataclass, replace
@@ -48,14 +49,19 @@ class Update:
     target: Grid  # what the store must hold in the end
     asked: Grid | None  # the part of that to compute, if any
 
+    @functools.cached_property
+    def continued(self) -> RunStore | None:
+        """The store whose runs the target takes over: not an unused one of another meaning."""
+        return None if self.stored and conflict(self.stored.grid, self.target) else self.stored
+
     @property
     def lengthens(self) -> bool:
-        before = self.stored.grid if self.stored else self.target
+        before = self.continued.grid if self.continued else self.target
         return self.target.optimiser.generations > before.optimiser.generations
 
     @property
     def rebuilds(self) -> bool:
-        return self.stored is None or bool(surplus(self.target, self.stored.grid))
+        return self.continued is None or bool(surplus(self.target, self.continued.grid))
 
     def check(self) -> None:
         """Refuse what cannot be done, before anything changes."""
@@ -73,7 +79,7 @@ class Update:
         """The asked runs that are not done: in the grid of `store`, or else in the target."""
         grid = store.grid if store else self.target
         wanted = covered(self.asked, grid) if self.asked else np.zeros(grid.shape, bool)
-        store = store or (self._begun() if self.lengthens else self.stored)
+        store = store or (self._begun() if self.lengthens else self.continued)
         if store is None or surplus(store.grid, grid):
             return wanted
         return wanted & ~placed(store.done(), store.grid, grid)
@@ -83,8 +89,9 @@ class Update:
 
         A store of an older format is left as it is, unless there is `writing` to do.
         """
+        if self.continued is None:
+            shutil.rmtree(longer_path(self.path), ignore_errors=True)  # of the store before
         if self.stored is None:
-            shutil.rmtree(longer_path(self.path), ignore_errors=True)  # of a store since deleted
             return [build(self.path, next_header(self.target), None)]
         settle(self.path)
         stored = _mended(RunStore(self.path, self.stored.header))

@@ -24,9 +24,10 @@ def merge(stored: Mapping[str, Grid], asked: Sweep, source: str) -> dict[str, Gr
     for name, grid in stored.items():
         if difference := conflict(grid, wanted[name]):
             key, old, new = difference
+            redo = f" move {name}.zarr out of the folder to redo its runs alone,"
             raise InputError(
                 f"{source}: {key} is {new!r}, but the stored runs have {old!r}; "
-                "restore it, or use another --out"
+                f"restore it,{redo * key.startswith('optimisers.')} or use another --out"
             )
     added = {
         name: surplus(grid, stored[name]) if name in stored else f"the optimiser {name!r}"
