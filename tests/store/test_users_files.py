@@ -10,7 +10,7 @@ import xarray as xr
 
 import gibbsga
 from gibbsga.analysis.report import Report
-from support import COMMAND, cli, small_sweep, snapshot, stored
+from support import COMMAND, cli, small_sweep, snapshot, stored, write_toml
 
 pytestmark = [
     pytest.mark.usefixtures("no_report"),
@@ -76,16 +76,35 @@ def test_the_report_follows_tables_that_change(folder):
     assert (folder / "report.html").read_text() != before
 
 
-def test_a_read_only_folder_is_verified_and_reduced(folder, tmp_path):
-    # Root writes anywhere, until it gives that up.
+def command(*arguments):
+    """Root writes anywhere, until it gives that up."""
     humble = ["setpriv", "--bounding-set=-dac_override"] * (os.geteuid() == 0)
     if humble and not shutil.which("setpriv"):
         pytest.skip("root needs setpriv to heed permissions")
+    line = [*humble, *COMMAND, *map(str, arguments)]
+    return subprocess.run(line, capture_output=True, text=True, check=False)
 
-    def command(*arguments):
-        line = [*humble, *COMMAND, *map(str, arguments)]
-        return subprocess.run(line, capture_output=True, text=True, check=False)
 
+@pytest.mark.slow
+def test_read_only_stores_do_not_jam_their_folder(folder, tmp_path):
+    sweep = write_toml(tmp_path / "s.toml", small_sweep(seeds=3))
+    subprocess.run(["chmod", "-R", "a-w", *folder.glob("*.zarr")], check=True)
+    before = snapshot(folder)
+    assert "runs.zarr: is read-only" in command("run", sweep, "--out", folder).stderr
+    assert snapshot(folder) == before
+    assert command("reduce", folder).returncode == 0
+    assert not list(folder.glob(".*.zarr*"))
+
+
+def test_a_link_to_a_missing_store_is_not_taken_for_no_runs(folder, tmp_path):
+    shutil.rmtree(folder / "runs.zarr")
+    (folder / "runs.zarr").symlink_to(tmp_path / "unmounted" / "runs.zarr")
+    with pytest.raises(gibbsga.InputError, match=r"is a link to .*, which is missing"):
+        gibbsga.run(small_sweep(), folder)
+    assert not (tmp_path / "unmounted").exists()
+
+
+def test_a_read_only_folder_is_verified_and_reduced(folder, tmp_path):
     subprocess.run(["chmod", "-R", "a-w", folder], check=True)
     before = snapshot(folder)
     try:
@@ -113,3 +132,11 @@ def test_runs_from_memory_keep_their_spins_and_instances_when_saved(tmp_path):
         assert energy == pytest.approx(
             runs["best_energy"].sel(model=model, disorder=disorder).item()
         )
+
+
+def test_a_summary_that_was_open_gives_no_numbers_of_the_extended_sweep(folder):
+    old = xr.open_groups(folder / "summary.zarr", engine="zarr")
+    gibbsga.run(small_sweep(generations=201), folder)
+    for array in (old["/"]["residual"], old["/race"]["budget"]):
+        with pytest.raises((ValueError, RuntimeError)):
+            array.to_numpy()

@@ -19,6 +19,7 @@ from gibbsga.optimisers.kinds import optimiser_type
 from gibbsga.store import folder as folders
 from gibbsga.store import format_1
 from gibbsga.store.damage import find_faults
+from gibbsga.store.lock import is_writable
 from gibbsga.store.outputs import REPORT, Outputs, summary_attributes
 from gibbsga.store.reading import dataset
 from gibbsga.store.runs import RunStore
@@ -62,7 +63,7 @@ def open(folder: str | os.PathLike[str], optimiser: str | None = None) -> xr.Dat
 def reading(folder: Path) -> Iterator[tuple[dict[str, RunStore], Outputs | None]]:
     """A folder's stores, checked for damage. If it can be written, it is locked meanwhile."""
     folders.open_stores(folder)  # a wrong folder is refused before it gets a lock file
-    writable = folders.is_writable(folder)
+    writable = is_writable(folder)
     with folders.claimed(folder) if writable else contextlib.nullcontext() as outputs:
         stores = folders.open_stores(folder)
         for store in stores.values():
@@ -97,7 +98,7 @@ def analyse(
         if not _same_frame(frame, store.grid):
             raise InputError(
                 f"{store.path}: has other models, disorders or seeds than the other optimisers; "
-                "run the sweep again, which extends them all"
+                "finish the sweep that last extended the folder"
             )
     runs = {name: _dataset_like(frame, store) for name, store in stores.items()}
     # The window of a user who has several optimisers may lie beyond the end of some.
@@ -167,7 +168,16 @@ def _schedule(store: RunStore) -> str:
     return "each run's learned schedule" if store.header.format > 1 else format_1.MEAN_SCHEDULE
 
 
-def write_tables(outputs: Outputs, summaries: Sequence[xr.Dataset], **others: xr.Dataset) -> bool:
+def _group(optimiser: str) -> str:
+    return "" if optimiser == GA else f"{folders.OPTIMISERS}/{optimiser}"
+
+
+def write_tables(
+    outputs: Outputs,
+    summaries: Sequence[xr.Dataset],
+    revisions: Mapping[str, int] | None = None,
+    **others: xr.Dataset,
+) -> bool:
     """Write summary.zarr, with `others` as further groups, and its two tables.
 
     Returns whether the tables have changed.
@@ -178,8 +188,8 @@ def write_tables(outputs: Outputs, summaries: Sequence[xr.Dataset], **others: xr
     groups = {"": xr.Dataset(attrs={"window": window})} | others
     for summary in summaries:
         name = summary["optimiser"].item() if "optimiser_kind" in summary.coords else GA
-        groups["" if name == GA else f"{folders.OPTIMISERS}/{name}"] = summary
-    outputs.write_summary(groups)
+        groups[_group(name)] = summary
+    outputs.write_summary(groups, revisions)
     return outputs.write(
         {
             "xi.csv": tables.as_csv(tables.xi_table(*summaries)),
@@ -202,7 +212,9 @@ def write_outputs(outputs: Outputs, results: Results, with_report: bool = True) 
     texts = {"race.csv": tables.as_csv(race_table(results.race))}
     for stem, compared in results.annealings.items():
         texts[f"{stem}.csv"] = tables.as_csv(tables.table(compared, comparison.COLUMNS))
-    changed = write_tables(outputs, results.summaries, race=results.race)
+    revisions = {_group(name): store.header.revision for name, store in results.stores.items()}
+    revisions["race"] = sum(revisions.values())
+    changed = write_tables(outputs, results.summaries, revisions, race=results.race)
     changed |= outputs.write(texts, in_place_of=r"anneal[^/]*\.csv")
     if not (with_report or (changed and (outputs.folder / REPORT).exists())):
         return False

@@ -13,6 +13,7 @@ from gibbsga.errors import WorkError
 from gibbsga.execution.placement import Placement
 from gibbsga.store import folder as folders
 from gibbsga.store.damage import find_faults
+from gibbsga.store.lock import is_writable
 from gibbsga.store.records import RecordStore
 from gibbsga.store.runs import RunStore
 from gibbsga.store.updates import find_store, longer_path, mend
@@ -75,7 +76,7 @@ def show_status(folder: Path) -> None:
 
 def verify(folder: Path) -> None:
     folders.open_stores(folder)
-    writable, faults, finished, total = folders.is_writable(folder), [], 0, 0
+    writable, faults, finished, total = is_writable(folder), [], 0, 0
     with folders.claimed(folder) if writable else contextlib.nullcontext():
         for store in (*_with_longer(folder).values(), *folders.find_annealings(folder).values()):
             store, found = mend(store) if writable else (store, find_faults(store))

@@ -1,7 +1,6 @@
 """The results folder: the stores in it, whose it is, and who may write in it."""
 
 import contextlib
-import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -30,6 +29,12 @@ def _store_paths(folder: Path) -> dict[str, Path]:
     others = (path.name.lstrip(".") for path in (folder / OPTIMISERS).glob("*.zarr*"))
     names = dict.fromkeys([GA, *sorted(name.partition(".zarr")[0] for name in others)])
     paths = {name: store_path(folder, name) for name in names}
+    for path in (folder / OPTIMISERS, *paths.values()):
+        if path.is_symlink() and not committed(path).exists():  # as on a disk that is not mounted
+            raise InputError(
+                f"{path}: is a link to {path.readlink()}, which is missing; restore that, or "
+                "delete the link to redo its runs"
+            )
     return {name: path for name, path in paths.items() if committed(path).exists()}
 
 
@@ -102,10 +107,6 @@ def check_ownership(folder: Path, purpose: str) -> None:
 
 def _marker(folder: Path, purpose: str) -> Path:
     return folder / f".gibbsga-{purpose}"
-
-
-def is_writable(folder: Path) -> bool:
-    return os.access(folder, os.W_OK)
 
 
 @contextlib.contextmanager

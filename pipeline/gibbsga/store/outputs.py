@@ -63,14 +63,19 @@ class Outputs:
         self._list({name: [self._digest(name)] for name in files})
         return bool(changed)
 
-    def write_summary(self, groups: Mapping[str, xr.Dataset]) -> None:
-        """Datasets by their group in summary.zarr, the root's being ""."""
+    def write_summary(
+        self, groups: Mapping[str, xr.Dataset], revisions: Mapping[str, int] | None = None
+    ) -> None:
+        """Datasets by their group in summary.zarr, the root's being "".
+
+        As in a store of runs, whoever opened a group at another revision cannot decode it.
+        """
         self._keep_if_foreign(SUMMARY)
         with replacing(self.folder / SUMMARY) as building:
             for parent in {group.rpartition("/")[0] for group in groups}.difference(groups):
                 write_metadata(building / parent, group_metadata({}))
             for group, dataset in groups.items():
-                _write_dataset(building / group, dataset)
+                _write_dataset(building / group, dataset, (revisions or {}).get(group, 1))
             consolidate(building)
             self._list({SUMMARY: [*self._digests.get(SUMMARY, ())[-1:], _contents(building)]})
 
@@ -95,7 +100,7 @@ class Outputs:
         write_text(self._marker, json.dumps(self._digests))
 
 
-def _write_dataset(group: Path, dataset: xr.Dataset) -> None:
+def _write_dataset(group: Path, dataset: xr.Dataset, revision: int) -> None:
     """As `to_zarr` would, which takes several times as long over many small arrays."""
     others = [str(name) for name in dataset.coords if name not in dataset.dims]
     named = {"coordinates": " ".join(others)} if others else {}
@@ -103,7 +108,7 @@ def _write_dataset(group: Path, dataset: xr.Dataset) -> None:
     for name, array in dataset.variables.items():
         variable = holding(array, array.attrs.get("long_name", name))
         sizes = {str(dimension): size for dimension, size in array.sizes.items()}
-        chunks = Chunks(group, str(name), ArraySpec(variable, sizes), revision=1)
+        chunks = Chunks(group, str(name), ArraySpec(variable, sizes), revision)
         write_metadata(chunks.folder, chunks.metadata)
         chunks.write((), array.to_numpy())
 

@@ -3,12 +3,14 @@
 import contextlib
 import os
 import shutil
+import stat
 from collections.abc import Iterator
 from pathlib import Path
 
 from gibbsga.store.chunks import METADATA
 from gibbsga.store.durable import sync, together
 from gibbsga.store.interrupts import uninterrupted
+from gibbsga.store.lock import is_writable
 
 
 def aside(path: Path, stage: str) -> Path:
@@ -33,7 +35,15 @@ def settle(path: Path) -> None:
             sync(path.parent)
     for stage in ("old", "building"):
         if aside(path, stage).exists():
-            shutil.rmtree(aside(path, stage))
+            _remove(aside(path, stage))
+
+
+def _remove(tree: Path) -> None:
+    """Also if it has read-only folders, which would else be in the way of every later swap."""
+    for folder, _, _ in os.walk(tree):
+        if not is_writable(Path(folder)):
+            Path(folder).chmod(stat.S_IRWXU)
+    shutil.rmtree(tree)
 
 
 def commit(built: Path, path: Path) -> None:

@@ -13,6 +13,7 @@ from gibbsga.store import foreign
 from gibbsga.store.building import build, next_header, swap_in
 from gibbsga.store.damage import Fault, find_faults
 from gibbsga.store.header import BACKUP
+from gibbsga.store.lock import is_writable
 from gibbsga.store.runs import RunStore
 from gibbsga.store.swapping import aside, committed, settle
 from gibbsga.sweep.changes import conflict, covered, placed, surplus
@@ -71,6 +72,9 @@ class Update:
                 f"stored runs have {self.stored.header.stream}; use another --out, or the gibbsga "
                 "that made them"
             )
+        protected = self.stored and not is_writable(self.stored.path)
+        if protected and (self.rebuilds or self.missing().any()):
+            raise InputError(f"{self.path}: is read-only; make it writable, or use another --out")
         if self.stored and (self.rebuilds or self.stored.header.format < FORMAT_VERSION):
             successor = RunStore(self.path, next_header(self.target, self.stored))
             foreign.check_survival(self.stored, successor)
