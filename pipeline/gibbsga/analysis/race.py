@@ -20,6 +20,7 @@ from gibbsga.errors import InputError
 ESTIMATES = ("residual_at_budget", "behind_best", "success", "evaluations_to_target")
 _NUMBERS = ("budget", *with_bounds(*ESTIMATES), "evaluations_used")
 COLUMNS = (*_NUMBERS, "target", "disorders", "runs", "resampled", "note")
+MOST_OF = 0.8  # the budget. Only in their first generations are runs recorded further apart
 _CURVES = ("work_curve", "residual_curve")
 _RESERVED = {*COLUMNS, *_CURVES, "entrant", "record", "setting", *XI_COLUMNS, *RESIDUAL_COLUMNS}
 
@@ -85,7 +86,7 @@ def race(
 
 
 def race_table(race: xr.Dataset) -> pd.DataFrame:
-    """A row for each model, optimiser and setting. Other optimisers' keys are empty."""
+    """A row for each model, optimiser and setting. A key that it does not have is empty."""
     race = in_race_form(race)
     names = ["model", *race_keys(race), "optimiser", "n", *COLUMNS]
     sizes = {name: race.sizes[name] for name in ("model", "entrant")}
@@ -139,13 +140,13 @@ def _common_ground(teams: Mapping[str, Team]) -> Floats:
 
 def _entrants(teams: Mapping[str, Team]) -> dict[str, Any]:
     """Each entrant's optimiser, its keys, and those keys in words."""
-    frames = []
+    frames, swept = [], {key for team in teams.values() for key in team.settings}
     for name, team in teams.items():
         sizes = {key: team.runs.sizes[key] for key in team.settings}
         keys = {
             f"set_{key}" if key in _RESERVED else str(key): array.variable.set_dims(sizes)
             for key, array in team.runs.coords.items()
-            if array.dims and set(array.dims) <= set(sizes)
+            if (array.dims or key in swept) and set(array.dims) <= set(sizes)
         }
         order = sorted(keys, key=lambda key: [*sizes, key].index(key))
         frame = pd.DataFrame(
@@ -250,7 +251,9 @@ def _row(scores: Scores, total: Floats, done: Any, paired: bool, budget: float) 
     solved_shares = per_sample(scores.solved_before), per_sample(scores.solved_after)
     estimates = statistics.mean_residual(*samples) + statistics.success_rate(*solved_shares, runs)
     cells |= zip(with_bounds("residual_at_budget", "success"), estimates, strict=True)
-    cells["evaluations_used"] = per_sample(scores.spent).mean()
+    cells["evaluations_used"] = used = per_sample(scores.spent).mean()
+    if used < MOST_OF * budget:
+        notes.append(f"scored at {used:,.0f} evaluations, as its next record is past the budget")
     if paired:
         placed = np.full((2, len(total)), math.nan)
         placed[:, present] = samples

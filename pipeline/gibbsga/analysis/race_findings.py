@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from gibbsga.analysis.race import in_race_form, race_table
+from gibbsga.analysis.race import MOST_OF, in_race_form, race_table
 
 # Among those that tie, as when all solve every instance, the quickest comes first.
 RANKING = ("behind_best", "residual_at_budget", "evaluations_to_target")
@@ -57,8 +57,14 @@ def verdict(model: str, rows: pd.DataFrame) -> str:
     if len(rest) > 1 and pd.notna(leader["behind_best_low"]):
         beaten = sum(row["behind_best_low"] > 0 for row in rest)
         text += f" It is significantly ahead of {beaten or 'none'} of the {len(rest)} others."
+    if early := [row for row in racing if row["evaluations_used"] < MOST_OF * row["budget"]]:
+        text += (
+            f" The budget is too small to score {early[0]['name']}"
+            f"{f' and {len(early) - 1} more' * (len(early) > 1)} fairly: its last record within it "
+            f"is at {early[0]['evaluations_used']:,.0f} evaluations."
+        )
     if len(racing) < len(rows):
-        text += f" {len(rows) - len(racing)} of {len(rows)} entrants are left out; see the notes."
+        text += f" {len(rows) - len(racing)} of {len(rows)} entrants are left out; see the notes in race.csv."
     return text
 
 
