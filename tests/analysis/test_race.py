@@ -110,7 +110,7 @@ def test_one_optimiser_recorded_at_other_times_does_not_beat_itself():
 def test_an_entrant_that_is_scored_far_short_of_the_budget_is_named():
     runs = {"ga": made_up([[[9, 5]]], [10, 100]), "memetic": made_up([[[9, 0]]], [10, 101])}
     assert ["scored at 10 evaluations" in note for note in raced(runs)["note"]] == [False, True]
-    assert "too small to score memetic fairly" in winners(gibbsga.race(runs))[0]
+    assert "too small for memetic" in winners(gibbsga.race(runs))[0]
 
 
 def test_a_key_that_a_rival_sweeps_is_shown_as_in_the_other_tables():

@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import gibbsga
-from gibbsga.optimisers.python.code import from_function
+from gibbsga.optimisers.python.code import from_file, from_function
 from support import cli, snapshot, stored, write_toml
 
 pytestmark = pytest.mark.usefixtures("tables_only")
@@ -131,6 +131,7 @@ def constant(value, generations=10):
         (constant(np.ones(12)), r"line \d+, in generation 0: it yielded shape \(12,\), and not"),
         (constant(np.ones((12, 3))), r"shape \(12, 3\), and not \(members, n\) with n = 12"),
         (constant(np.eye(12)), "the value 0.0, but spins are"),
+        (constant(np.eye(12, dtype=np.uint8)), "the value 0, but spins are"),
         (constant(np.ones((2, 12), bool)), "the value True"),
         (constant(np.full((2, 12), np.nan)), "the value nan"),
         (constant([[1] * 12, [1]]), "unequal lengths"),
@@ -170,6 +171,18 @@ def test_an_edit_is_noticed_but_not_a_comment(command, tmp_path, name):
     (tmp_path / name).write_text(text.replace("-1", "-2"))
     result = command(members=[2, 3, 5])
     assert (result.exit_code, "the edited code" in result.stderr) == (2, True)
+
+
+def test_an_edit_in_a_package_beside_the_file_is_noticed(tmp_path):
+    (tmp_path / "own.py").write_text("from mine.rates import RATE\ndef evolve(): pass")
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "__init__.py").touch()
+
+    def digest(text):
+        (tmp_path / "mine" / "rates.py").write_text(text)
+        return from_file("own.py:evolve", tmp_path).digest
+
+    assert digest("RATE = 1") == digest("RATE = 1  # one") != digest("RATE = 2")
 
 
 def test_an_optimiser_that_never_finished_a_run_can_be_corrected(command, tmp_path, computed):

@@ -58,13 +58,11 @@ def verdict(model: str, rows: pd.DataFrame) -> str:
         beaten = sum(row["behind_best_low"] > 0 for row in rest)
         text += f" It is significantly ahead of {beaten or 'none'} of the {len(rest)} others."
     if early := [row for row in racing if row["evaluations_used"] < MOST_OF * row["budget"]]:
-        text += (
-            f" The budget is too small to score {early[0]['name']}"
-            f"{f' and {len(early) - 1} more' * (len(early) > 1)} fairly: its last record within it "
-            f"is at {early[0]['evaluations_used']:,.0f} evaluations."
-        )
-    if len(racing) < len(rows):
-        text += f" {len(rows) - len(racing)} of {len(rows)} entrants are left out; see the notes in race.csv."
+        name, used = early[0]["name"], early[0]["evaluations_used"]
+        text += f" The budget is too small for {name}, last recorded within it at {used:,.0f}"
+        text += f", and for {len(early) - 1} more." if len(early) > 1 else "."
+    if missing := len(rows) - len(racing):
+        text += f" {missing} of {len(rows)} entrants are left out; see the notes in race.csv."
     return text
 
 

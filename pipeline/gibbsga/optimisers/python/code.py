@@ -6,6 +6,7 @@ import functools
 import hashlib
 import inspect
 import io
+import itertools
 import linecache
 import marshal
 import pickle
@@ -36,11 +37,13 @@ class Files:
     function: str
     folder: Path
     sources: tuple[tuple[str, str], ...]  # module, text
+    watched: tuple[str, ...]  # the texts of the packages beside it, which Python must find itself
 
     @property
     def digest(self) -> str:
         """Comments and layout do not count, and neither does where the files stand."""
-        return _digest([self.function, *(ast.unparse(ast.parse(text)) for _, text in self.sources)])
+        texts = *(text for _, text in self.sources), *self.watched
+        return _digest([self.function, *(ast.unparse(ast.parse(text)) for text in texts)])
 
     def load(self) -> Any:
         return getattr(_execute(self, self.module), self.function)
@@ -63,16 +66,19 @@ def from_file(reference: str, folder: Path) -> Files:
     if not (name.endswith(".py") and function.isidentifier()):
         raise InputError(f'{reference!r} names no function; write it as "umda.py:evolve"')
     path = (folder / Path(name).expanduser()).absolute()
-    sources, waiting = {}, [path.stem]
+    sources, waiting, packages = {}, [path.stem], set()
     while waiting:
         module = waiting.pop()
         sources[module], imported = _read(path.with_stem(module))
         beside = (other for other in sorted(imported) if path.with_stem(other).is_file())
         waiting += [other for other in beside if other not in (*sources, *waiting)]
+        packages |= {path.with_name(other.partition(".")[0]) for other in imported}
     defined = symtable.symtable(sources[path.stem], str(path), "exec").get_identifiers()
     if function not in defined:
         raise InputError(f"{path}: defines no {function}; check the name after the colon")
-    return Files(path.stem, function, path.parent, tuple(sources.items()))
+    inside = (each.rglob("*.py") for each in packages if (each / "__init__.py").is_file())
+    watched = tuple(_read(file)[0] for file in sorted(itertools.chain(*inside)))
+    return Files(path.stem, function, path.parent, tuple(sources.items()), watched)
 
 
 def _read(path: Path) -> tuple[str, set[str]]:

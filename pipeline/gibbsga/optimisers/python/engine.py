@@ -82,7 +82,9 @@ class PythonEngine(Engine):
         try:
             spins = np.asarray(yielded)
         except ValueError:
-            raise RunError("it yielded members of unequal lengths") from None
+            raise RunError(
+                "it yielded parts of unequal lengths; yield only the spins, as one array"
+            ) from None
         if spins.ndim != 2:
             return spins  # for the evaluator to refuse
         if len(spins) > MOST_MEMBERS:

@@ -31,7 +31,7 @@ class Evaluator:
         if spins.ndim != 2 or spins.shape[1] != n or not len(spins):
             raise RunError(f"{what} shape {spins.shape}, and not (members, n) with n = {n}")
         wrong = spins
-        if spins.dtype.kind in "if":
+        if spins.dtype.kind in "iuf":
             dtype = spins.dtype if spins.dtype in _COMPILED_TYPES else np.float64
             plain = np.ascontiguousarray(spins, dtype)
             genomes, energies = self._last(len(spins))
