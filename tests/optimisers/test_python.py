@@ -200,6 +200,15 @@ def test_an_optimiser_that_never_finished_a_run_can_be_corrected(command, tmp_pa
     assert "move own.zarr out of the folder" in command(unlucky=3).stderr
 
 
+def test_an_optimiser_that_always_fails_does_not_hold_up_the_others(tmp_path):
+    failing = sweep(constant(None)) | {"ga": {"sigma": 2, "p_c": 0, "p_m": 0.1}}
+    with pytest.raises(gibbsga.WorkError):
+        gibbsga.run(failing, tmp_path)
+    assert "own.zarr: has no finished run" in cli("reduce", tmp_path).stderr
+    assert cli("reduce", tmp_path, "--partial").exit_code == 0
+    assert gibbsga.run(failing | {"optimisers": {}, "seeds": 4}, tmp_path)["done"].sum() == 4
+
+
 def test_only_run_executes_it_and_no_folder_holds_it(command, tmp_path):
     witness = tmp_path / "executed"
     (tmp_path / "own.py").write_text(f"{SOURCE}\nopen({str(witness)!r}, 'w').close()")

@@ -54,7 +54,7 @@ def anneal_folder(
         ga_runs = cache(partial(_opened, stores[GA].path))  # once it is of today's format
         _, *current = compute([update, *idle], cluster, progress, equip=partial(_equip, ga_runs))
         stores = {store.grid.name: store for store in current}
-        found = results.analyse(folder, stores, results.tables_window(folder))
+        found = results.analyse(folder, stores, results.tables_window(folder), partial=True)
         results.write_outputs(outputs, found)
     return stem, found
 

@@ -91,6 +91,7 @@ def analyse(
     window: Window | None = None,
     partial: bool = False,
 ) -> Results:
+    stores = _begun(stores, partial)
     # In one order, whether a sweep file or the folder listed them.
     stores = {name: stores[name] for name in sorted(stores, key=lambda name: (name != GA, name))}
     frame = next(iter(stores.values())).grid
@@ -114,6 +115,20 @@ def analyse(
     raced = race(runs, frame.race.target, frame.race.budget, partial)
     annealings = dict(_annealings(folder, stores.get(GA)))
     return Results(folder.resolve().name, summaries, raced, annealings, stores)
+
+
+def _begun(stores: Mapping[str, RunStore], partial: bool) -> Mapping[str, RunStore]:
+    """An optimiser that has failed, or still awaits its turn, must not hold up the others."""
+    if not (begun := {name: store for name, store in stores.items() if store.done().any()}):
+        return stores
+    for path in (store.path for name, store in stores.items() if name not in begun):
+        if not partial:
+            raise InputError(
+                f"{path}: has no finished run; finish the sweep, move that store out of the "
+                "folder, or use --partial"
+            )
+        _log.warning("%s has no finished run, so it is left out", path)
+    return begun
 
 
 def _same_frame(first: Grid, second: Grid) -> bool:

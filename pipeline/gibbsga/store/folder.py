@@ -70,8 +70,15 @@ def find_annealings(folder: Path) -> dict[str, RunStore]:
 
 
 def updates(folder: Path, asked: Sweep, source: str) -> list[Update]:
-    """What a sweep asks of each store. Raises if the folder cannot take it, and changes nothing."""
-    stores = find_stores(folder)
+    """What a sweep asks of each store. Raises if the folder cannot take it, and changes nothing.
+
+    An optimiser that was given up before it finished a run has no say.
+    """
+    stores = {
+        name: store
+        for name, store in find_stores(folder).items()
+        if name in asked.optimisers or not store.is_unused()
+    }
     grids = {name: _binding_grid(store, asked) for name, store in stores.items()}
     targets = merge(grids, asked, source)
     found = [
