@@ -225,7 +225,6 @@ def predictions():
 _SURVEY_SK = """
 import json, sys, time
 import numpy as np
-import pymatching
 from scipy.interpolate import CubicHermiteSpline
 from gibbsga.{models} import generate_instance
 from gibbsga.{survey} import survey

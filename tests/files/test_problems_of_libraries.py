@@ -173,7 +173,10 @@ def test_dimod_and_networkx_are_not_needed():
     script = """
 import sys
 sys.modules["dimod"] = sys.modules["networkx"] = None
-from gibbsga.files.problems import read_problems
-assert read_problems([[0, 1], [1, 0]], "ising")[0].instance.n == 2
+import importlib, pkgutil, gibbsga
+for module in pkgutil.walk_packages(gibbsga.__path__, "gibbsga."):
+    if module.name != "gibbsga.__main__":
+        importlib.import_module(module.name)
+assert gibbsga.files.problems.read_problems([[0, 1], [1, 0]], "ising")[0].instance.n == 2
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -8,6 +8,7 @@ from gibbsga.compiled.seeds import seed_from
 from gibbsga.models.instance import Instance
 from gibbsga.thermometer import costs
 from gibbsga.thermometer.metropolis import Spins
+from gibbsga.thermometer.patches import planar_patches, polish
 from gibbsga.thermometer.renormalisation import Renormalisation, lowest_of
 
 _PARENTS = 4
@@ -59,7 +60,5 @@ def _polisher(instance: Instance, checkpoint: Checkpoint) -> Callable[[Spins], S
     """What solves the instance's planar patches, if it has any that are worth it."""
     if instance.fields.any() or not costs.may_have_patches(instance.size):
         return None
-    from gibbsga.thermometer.patches import planar_patches, polish  # its libraries load slowly
-
     patches = planar_patches(instance, checkpoint)
     return partial(polish, instance, patches, checkpoint) if patches else None
