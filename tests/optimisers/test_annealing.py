@@ -16,6 +16,7 @@ from support import assert_distributed, every_configuration, gibbs_weights, rand
 
 SMALL = {
     "fields": random_graph(6, 12, 0),
+    "32 bits": random_graph(6, 12, 0, 2**31 - 1000),
     "degenerate": generate_instance("chain", (6,), couplings="bimodal"),
 }
 

@@ -36,6 +36,7 @@ class Walkers(NamedTuple):
     fields: Int32s  # (walker, site)
     energies: Words
     unspread: Words  # each walker's flips in one word that `spread_far` has yet to pass on
+    scratch: Int32s  # a value for each spin of a word
 
 
 @per_instance
@@ -55,9 +56,8 @@ def aligned_walkers(instance: Instance, count: int = 1) -> Walkers:
     fields = aligned_zeros((count, len(graph.aligned_fields)), np.int32)
     fields[:] = graph.aligned_fields
     energies = np.full(count, graph.aligned_energy)
-    return Walkers(
-        graph, blank_genomes(count, graph.n), fields, energies, np.zeros(count, np.int64)
-    )
+    unspread, scratch = np.zeros(count, np.int64), aligned_zeros((WORD,), np.int32)
+    return Walkers(graph, blank_genomes(count, graph.n), fields, energies, unspread, scratch)
 
 
 def walkers_at(instance: Instance, spins: NDArray[np.int8], count: int) -> Walkers:
