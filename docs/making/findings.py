@@ -7,6 +7,7 @@ them untrue. The sweeps resume in results/.
 import re
 from pathlib import Path
 
+import matplotlib
 import pandas as pd
 
 import gibbsga
@@ -27,7 +28,8 @@ def fits_and_residuals(sweep):
 
 def draw(name, sweep, kind, **options):
     figure = gibbsga.plot(ROOT / "results" / sweep, kind, **options)
-    figure.savefig(DOCS / "figures" / f"{name}.svg", metadata={"Date": None})
+    with matplotlib.rc_context({"svg.hashsalt": "gibbsga"}):  # the same data give the same file
+        figure.savefig(DOCS / "figures" / f"{name}.svg", metadata={"Date": None})
 
 
 def span(digits):
