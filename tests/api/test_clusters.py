@@ -173,6 +173,7 @@ def test_a_generic_cpu_gives_the_same_energies(tmp_path):
     xr.testing.assert_equal(stored(tmp_path / "generic")[names], native[names])
 
 
+@pytest.mark.slow
 def test_a_killed_worker(processes, tmp_path):
     own = own_optimiser(tmp_path) | {"gate": str(tmp_path)}
     sweep = write_toml(tmp_path / "sweep.toml", small_sweep(disorders=1, optimisers={"own": own}))

@@ -315,6 +315,7 @@ def test_a_damaged_gzip_file_is_refused(read):
         read(gzip.compress(CLEAN.encode())[:-9], name="graph.gz")
 
 
+@pytest.mark.slow
 def test_input_beyond_the_limits_is_refused_under_a_cap_on_memory(tmp_path):
     def packed(start, piece, megabytes):  # gzip files may be joined end to end
         return gzip.compress(start) + gzip.compress(piece * (10**6 // len(piece))) * megabytes

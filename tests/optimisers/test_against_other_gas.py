@@ -84,6 +84,7 @@ def obvious_ga(instance, setting, generations, rng):
         {"sigma": 2, "elite": 1, "p_m": 0.2, "local_search": True},
     ],
 )
+@pytest.mark.slow
 def test_other_operators_agree_with_an_obvious_ga(keys):
     instance, setting = (
         generate_instance("lattice", (5, 5), j=2.0),

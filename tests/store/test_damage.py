@@ -35,6 +35,7 @@ def tables(folder):
     return [(folder / name).read_text() for name in TABLES]
 
 
+@pytest.mark.slow
 def test_every_file_but_the_runs_is_restored_from_the_others(tmp_path):
     """Each suffers one kind of damage in turn. Mending must give back every byte that matters."""
     (tmp_path / "graph").write_text("".join(f"{i} {i + 1} {i % 5 - 2.5}\n" for i in range(30)))

@@ -50,6 +50,7 @@ STAGES = {
 
 
 @pytest.mark.parametrize("moment", [*range(5), *(slow(moment) for moment in range(5, 15))])
+@pytest.mark.slow
 def test_a_killed_driver(finished, smaller, tmp_path, moment):
     stage = list(STAGES)[moment % len(STAGES)]
     folder, (sign, seconds) = tmp_path / "results", STAGES[stage]
@@ -78,6 +79,7 @@ def test_a_kill_between_the_renames_of_an_extension(finished, smaller, tmp_path,
 
 
 @pytest.mark.parametrize("name", ["best_energy", "checksum", "records", "diversity", "digests"])
+@pytest.mark.slow
 def test_a_full_disk_never_leaves_done_without_its_data(finished, tmp_path, name):
     write, folder = chunks.Chunks.write, tmp_path / "results"
 
@@ -111,6 +113,7 @@ def test_a_write_that_the_system_refuses(finished, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGTERM)])
+@pytest.mark.slow
 def test_ctrl_c_keeps_finished_work_and_a_second_driver_is_refused(finished, tmp_path, number):
     path, folder = write_toml(tmp_path / "sweep.toml", ENDLESS), tmp_path / "results"
     with start("run", path, "--out", folder) as driver:

@@ -159,6 +159,7 @@ class Killed(BaseException):
 
 
 @pytest.mark.parametrize("step", ["_copy_runs", "_succeed", "rename", "rmtree"])
+@pytest.mark.slow
 def test_a_kill_during_migration_loses_nothing(annealed, step):
     """Once it has struck, nothing more is done, not even the clean-up."""
     before, dead, settle = stored(annealed), [], swapping.settle

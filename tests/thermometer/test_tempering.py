@@ -58,6 +58,7 @@ def test_a_tempered_curve_is_monotone_down_to_the_ground_state():
         (20, -0.6613, 16e-4, 300),
     ],
 )
+@pytest.mark.slow
 def test_mean_sk_ground_energies(n, mean, doubt, samples):
     instances = (generate_instance("sk", (n,), disorder=at) for at in range(samples))
     energies = [instance.per_spin(survey(instance, False).energy) for instance in instances]
