@@ -21,6 +21,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_report")
 def test_python_examples(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

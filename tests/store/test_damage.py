@@ -143,7 +143,7 @@ def states(tmp_path_factory):
     return before, after
 
 
-@pytest.mark.parametrize("seed", [*range(6), *map(slow, range(6, 40))])
+@pytest.mark.parametrize("seed", [*range(2), *map(slow, range(2, 40))])
 def test_a_mixture_of_two_states_gives_the_right_tables_or_a_refusal(states, tmp_path, seed):
     rng, (before, after) = np.random.default_rng(seed), states
     folder = shutil.copytree(before, tmp_path / "mixed")

@@ -49,8 +49,7 @@ STAGES = {
 }
 
 
-@pytest.mark.parametrize("moment", [*range(5), *(slow(moment) for moment in range(5, 15))])
-@pytest.mark.slow
+@pytest.mark.parametrize("moment", [0, *map(slow, range(1, 15))])
 def test_a_killed_driver(finished, smaller, tmp_path, moment):
     stage = list(STAGES)[moment % len(STAGES)]
     folder, (sign, seconds) = tmp_path / "results", STAGES[stage]
@@ -112,7 +111,7 @@ def test_a_write_that_the_system_refuses(finished, tmp_path):
     assert_rerun_heals(folder, finished)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGTERM)])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.slow
 def test_ctrl_c_keeps_finished_work_and_a_second_driver_is_refused(finished, tmp_path, number):
     path, folder = write_toml(tmp_path / "sweep.toml", ENDLESS), tmp_path / "results"
