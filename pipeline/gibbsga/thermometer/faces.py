@@ -28,7 +28,8 @@ def bonds_between_faces(instance: Instance) -> tuple[Integers, Integers]:
     sides = np.bincount(bonds, minlength=count)
     graph = _numbered(instance, sides < 2)
     parts = csgraph.connected_components(graph)[1]
-    rim = (sides == 1) & ~np.isin(parts[first], parts[np.diff(graph.indptr) != 2])
+    no_rings = np.append(parts[np.diff(graph.indptr) != 2], parts[first[sides == 0]])
+    rim = (sides == 1) & ~np.isin(parts[first], no_rings)
     faces = np.append(faces, len(faces) + parts[first[rim]])
     bonds = np.append(bonds, np.flatnonzero(rim))
     order = np.argsort(bonds, kind="stable")
