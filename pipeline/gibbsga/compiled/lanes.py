@@ -41,6 +41,14 @@ def _clear_bits(builder: Any, mask: Any) -> Any:
     return builder.icmp_signed("==", builder.and_(spread, bits), _ZERO)
 
 
+def _as_word(builder: Any, flags: Any) -> Any:
+    """A bit for each lane's flag. Empty assembly hides where the word came from: else LLVM may
+    gather it again, one lane at a time, which takes as long as the rest of a Metropolis step."""
+    word = ir.IntType(WORD)
+    same = ir.FunctionType(word, [word])
+    return builder.asm(same, "", "=r,0", [builder.bitcast(flags, word)], side_effect=False)
+
+
 @intrinsic  # type: ignore[untyped-decorator]
 def load_lanes(_typing: Any, array: Any, start: Any) -> Any:
     """`array.flat[start : start + 64]` of an array of 32-bit values, with no check of bounds."""
@@ -148,7 +156,7 @@ def replace_lanes(builder: Any, lanes: Any, old: Any, new: Any) -> Any:
 @instruction(types.int64, _LANES, _LANES)
 def less_lanes(builder: Any, left: Any, right: Any) -> Any:
     """A bit for each lane, set where `left < right`."""
-    return builder.bitcast(builder.icmp_signed("<", left, right), ir.IntType(WORD))
+    return _as_word(builder, builder.icmp_signed("<", left, right))
 
 
 @instruction(_LANES, _LANES, types.float32, _LANES)
@@ -175,7 +183,7 @@ def scaled_below(builder: Any, lanes: Any, scales: Any, bounds: Any) -> Any:
     """A mask of where `lanes * scales < bounds`, the last two being loaded from float32 arrays."""
     scaled = builder.fmul(builder.sitofp(lanes, _FLOATS), builder.bitcast(scales, _FLOATS))
     below = builder.fcmp_ordered("<", scaled, builder.bitcast(bounds, _FLOATS))
-    return builder.bitcast(below, ir.IntType(WORD))
+    return _as_word(builder, below)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
