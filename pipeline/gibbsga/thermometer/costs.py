@@ -38,7 +38,7 @@ def ground_rounds(size: Size, effort: float) -> list[int]:
 
 def may_have_patches(size: Size) -> bool:
     """Annealing suffices for smaller graphs, and those with more edges are far from planar."""
-    return 1024 < size.n <= _MOST_TEMPERED and size.edges <= 3 * size.n
+    return 1000 <= size.n <= _MOST_TEMPERED and size.edges <= 3 * size.n
 
 
 def polished_tries(sweeps: int, work: int) -> int:
