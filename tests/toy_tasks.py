@@ -83,4 +83,4 @@ def fail_after(seconds, checkpoint):
 
 def hold_the_gil(mark, checkpoint):
     mark.touch()
-    ctypes.PyDLL(None).sleep(600)
+    ctypes.PyDLL(None).sleep(60)

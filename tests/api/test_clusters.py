@@ -107,8 +107,8 @@ def test_threads_with_a_run_in_each_batch_change_nothing(every_optimiser, batche
 def test_child_processes_with_whole_models_in_a_batch_change_nothing(
     every_optimiser, batches_of, tmp_path, monkeypatch
 ):
-    def children_only(self, share):
-        host = free_host(self, share)
+    def children_only(self, order):
+        host = free_host(self, order)
         return host if isinstance(host, Child) else None
 
     free_host = node.Node._free_host
@@ -123,19 +123,15 @@ def test_a_dask_cluster_changes_nothing(every_optimiser, processes, tmp_path):
     every_optimiser(tmp_path, client=processes)
 
 
-def test_python_beside_a_dearer_compiled_optimiser_moves_to_child_processes(tmp_path, monkeypatch):
-    monkeypatch.setattr(node, "_START_SECONDS", 0.1)
+def test_a_users_optimiser_never_runs_in_the_driver_even_beside_a_dearer_one(tmp_path, monkeypatch):
     for name in ("SLURM_JOB_ID", "JOB_ID"):
         monkeypatch.delenv(name, raising=False)
+    (tmp_path / "open").touch()
     own = own_optimiser(tmp_path) | {"gate": str(tmp_path)}
     sweep = small_sweep(generations=5000, disorders=1, optimisers={"own": own})
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(gibbsga.run, write_toml(tmp_path / "sweep.toml", sweep), workers=2)
-        try:
-            wait_until(lambda: {path.stem for path in tmp_path.glob("*.in")} - {str(os.getpid())})
-        finally:
-            (tmp_path / "open").touch()
-    assert running.result()["own"]["done"].all()
+    assert gibbsga.run(write_toml(tmp_path / "sweep.toml", sweep), workers=1)["own"]["done"].all()
+    (process,) = tmp_path.glob("*.in")
+    assert process.stem != str(os.getpid())
 
 
 def test_a_cheap_setting_of_a_users_code_does_not_size_the_batches_of_a_dear_one(monkeypatch):

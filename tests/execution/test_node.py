@@ -1,6 +1,5 @@
 """Threads and child processes on one machine, and the watch that dispatch keeps over them."""
 
-import contextlib
 import itertools
 import os
 import pickle
@@ -16,7 +15,7 @@ import pytest
 
 import toy_tasks as toys
 from gibbsga import WorkError
-from gibbsga.execution import child, dispatch, node, threads
+from gibbsga.execution import child, dispatch, node, threads, watch
 from gibbsga.execution.node import local_workers, processes_that_pay
 from support import ROOT, has_ended, wait_until
 
@@ -47,11 +46,12 @@ def test_kernels_get_a_thread_for_each_core_and_no_port(tmp_path):
         assert set(psutil.Process().net_connections()) <= set(before)
 
 
-def test_cheap_python_runs_alone_in_this_process_however_dear_it_was_guessed_to_be(monkeypatch):
+def test_cheap_python_runs_alone_in_one_child_however_dear_it_was_guessed_to_be(monkeypatch):
     monkeypatch.setattr(node, "_TRIAL_SECONDS", 30)
     with local_workers(8, PLENTY) as workers:
         naps = toys.results(workers, [partial(toys.nap, 0.01)] * 5, 1.0, seconds=1e6)
-        assert not workers._children
+        (only,) = workers._children
+    assert {pid for pid, *_ in naps} == {only.pid}
     assert all(earlier[2] <= later[1] for earlier, later in itertools.pairwise(naps))
 
 
@@ -106,7 +106,7 @@ def test_an_optimisers_own_processes_neither_hide_a_death_nor_outlast_the_sweep(
         (pid,) = toys.results(workers, [partial(toys.leave_a_helper, forked)], 1.0)
         return psutil.Process(pid)
 
-    with contextlib.closing(node.Node(1, PLENTY, isolating=True)) as workers:
+    with local_workers(1, PLENTY) as workers:
         orphan = helper()
         try:
             orphan.parent().kill()
@@ -146,8 +146,8 @@ with local_workers(2, 1e12) as workers:
 @pytest.fixture
 def impatient(monkeypatch):
     monkeypatch.setattr(dispatch, "_POLL_SECONDS", 0.005)
-    monkeypatch.setattr(dispatch, "_LOOK_SECONDS", 0.02)
-    monkeypatch.setattr(dispatch, "_LOOKS_TO_GIVE_UP", 25)
+    monkeypatch.setattr(watch, "LOOK_SECONDS", 0.02)
+    monkeypatch.setattr(watch, "LOOKS_TO_GIVE_UP", 25)
     monkeypatch.setattr(threads, "_GRACE_SECONDS", 0.05)
 
 
@@ -171,6 +171,19 @@ def test_a_task_that_hangs_is_named_and_ended(caplog):
 
 
 @pytest.mark.usefixtures("impatient")
+def test_users_code_that_hangs_with_the_gil_held_is_named_and_ended(tmp_path, monkeypatch, caplog):
+    """In this process it would stop the watch too, and then finish as if nothing were wrong."""
+    monkeypatch.setattr(child, "_MOST_MISSED_REPORTS", 0.05)
+    held, look, before = tmp_path / "held", watch.TaskWatch.wait, set(psutil.Process().children())
+    # A child may take any time to start.
+    monkeypatch.setattr(watch.TaskWatch, "wait", lambda self: held.exists() and look(self))
+    with pytest.raises(WorkError, match="holds the GIL"), local_workers(1, PLENTY) as workers:
+        toys.results(workers, [partial(toys.hold_the_gil, held)], 1.0)
+    assert "in your optimiser, and does not advance" in caplog.text
+    assert set(psutil.Process().children()) <= before
+
+
+@pytest.mark.usefixtures("impatient")
 def test_a_thread_that_never_starts_is_named_and_given_up(monkeypatch):
     limit_threads(monkeypatch, 0)
     with local_workers(1, PLENTY) as workers, pytest.raises(WorkError, match="start new thread"):
@@ -184,7 +197,7 @@ def test_a_process_that_hangs_as_it_starts_is_named_and_given_up(monkeypatch, tm
     python.chmod(0o755)
     monkeypatch.setattr(sys, "executable", str(python))
     with (
-        contextlib.closing(node.Node(1, PLENTY, isolating=True)) as workers,
+        local_workers(1, PLENTY) as workers,
         pytest.raises(WorkError, match="waits for a worker process to start"),
     ):
         toys.results(workers, [toys.hang], 1.0)
@@ -210,8 +223,8 @@ def test_a_child_says_where_its_task_hangs():
     process = child.Child(print, lambda _: None)
     try:
         process.start(0, pickle.dumps(toys.hang))
-        (state,) = wait_until(lambda: process.activity().states)
+        wait_until(lambda: process.activity().states[0].endswith("in hang"), 30)
     finally:
         process.kill()
         process.wait()
-    assert state.endswith("in hang")
+    assert process.end.startswith("signal 9")

@@ -15,7 +15,7 @@ import pytest
 
 import toy_tasks as toys
 from gibbsga import WorkError
-from gibbsga.execution import cluster, dispatch, node, remote, threads, worker
+from gibbsga.execution import cluster, dispatch, node, remote, threads, watch, worker
 from gibbsga.execution.remote import existing_workers
 from gibbsga.execution.servers import LOOPBACK, JobWorker, PrivateScheduler
 from support import listening, wait_until
@@ -27,8 +27,8 @@ NAP = partial(toys.nap, 0.01)
 def _impatient(monkeypatch):
     monkeypatch.setattr(remote, "_TEND_SECONDS", 0.05)
     monkeypatch.setattr(dispatch, "_POLL_SECONDS", 0.02)
-    monkeypatch.setattr(dispatch, "_LOOK_SECONDS", 0.05)
-    monkeypatch.setattr(dispatch, "_LOOKS_TO_GIVE_UP", 40)
+    monkeypatch.setattr(watch, "LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(watch, "LOOKS_TO_GIVE_UP", 40)
     monkeypatch.setattr(cluster, "_BRIEF_SECONDS", 0)
     monkeypatch.setattr(worker, "_IDLE_SECONDS", 0.1)
     monkeypatch.setattr(threads, "_GRACE_SECONDS", 0.05)
@@ -69,6 +69,23 @@ def test_another_worker_that_has_paused_is_reported_and_given_up(caplog):
     assert "nothing has finished" in caplog.text
 
 
+@pytest.mark.parametrize("busy", [False, True])
+def test_the_wait_for_a_worker_is_explained_and_has_a_limit(monkeypatch, caplog, busy):
+    monkeypatch.setattr(watch, "_LOOKS_FOR_WORKERS", 20)
+    released = threading.Event()
+    with one_worker() as (spec, workers):
+        if busy:
+            spec.workers["only"].executor.submit(released.wait)
+        else:
+            spec.sync(spec.workers["only"].close)
+        try:
+            with pytest.raises(WorkError, match="no worker has taken a task for"):
+                toys.results(workers, [NAP])
+        finally:
+            released.set()
+    assert ("busy with other work" if busy else "the scheduler has no workers") in caplog.text
+
+
 def test_a_task_that_hangs_on_a_worker_is_named():
     with one_worker() as (spec, workers):
         with pytest.raises(WorkError, match=r"toy_tasks.py, line \d+, in hang"):
@@ -78,7 +95,7 @@ def test_a_task_that_hangs_on_a_worker_is_named():
 
 def test_a_worker_runs_python_in_processes_and_ends_them_afterwards(tmp_path, monkeypatch):
     monkeypatch.setattr(node, "_START_SECONDS", 0.1)
-    monkeypatch.setattr(dispatch, "_LOOK_SECONDS", 60)
+    monkeypatch.setattr(watch, "LOOK_SECONDS", 60)
     before = set(psutil.Process().children())
     with one_worker(nthreads=2) as (_, workers):
         assert len(set(toys.results(workers, toys.meeting(tmp_path, 2), 1.0)) - {os.getpid()}) == 2

@@ -8,8 +8,10 @@ Only ids and names are changed.
 import asyncio
 import contextlib
 import os
+import re
 import signal
 import ssl
+import subprocess
 import sys
 import time
 from functools import partial
@@ -24,7 +26,7 @@ from gibbsga import WorkError
 from gibbsga.execution import batch_queue, cluster, supervisor
 from gibbsga.execution.job_scripts import JobTemplate
 from gibbsga.execution.jobs import batch_workers
-from support import has_ended, listening, small_sweep, start, wait_until, write_toml
+from support import has_ended, listening, slow, small_sweep, start, wait_until, write_toml
 
 
 class Output(NamedTuple):
@@ -380,3 +382,35 @@ def test_no_signal_strands_a_job_or_leaves_the_keys(site, tmp_path, number):
             driver.kill()
     assert here.cancelled() == {"101", "102"}
     assert not (out / ".tls").exists()
+
+
+# The command, on a file system that goes away once the jobs are queued. A pipe that nobody reads
+# stands in for that, and takes the log too if the log is on it.
+STALLING = """
+import os, time
+from gibbsga.cli.commands import main
+from gibbsga.execution import driver, stalls, watch
+
+def save(*_):
+    while len(open("ids").readlines()) < 2:
+        time.sleep(0.01)
+    watch.LOOK_SECONDS, watch.LOOKS_TO_GIVE_UP, pipe = 0.01, 20, os.pipe()[1]
+    os.write(os.dup2(pipe, 2) if {log_too} else pipe, bytes(10**7))
+
+driver._SAVE_SECONDS, driver.Driver._save = 0, save
+watch.LOOK_SECONDS, watch.LOOKS_TO_GIVE_UP, stalls._FAREWELL_SECONDS = 0.2, 10**6, 2
+main()
+"""
+
+
+@pytest.mark.parametrize("log_too", [False, slow(True)])
+def test_a_driver_that_is_stuck_says_so_cancels_its_jobs_and_ends(site, tmp_path, log_too):
+    here, sweep = site(), write_toml(tmp_path / "sweep.toml", small_sweep())
+    script = STALLING.format(log_too=log_too)
+    command = [sys.executable, "-c", script, "run", sweep, "--cluster", here.file]
+    ended = subprocess.run(command, cwd=tmp_path, capture_output=True, timeout=100, check=False)
+    assert (ended.returncode, here.cancelled()) == (1, {"101", "102"})
+    if not log_too:
+        *_, warning, error = ended.stderr.decode().splitlines()
+        assert re.match(r"nothing has advanced .* held up at .*driver.py.*the limit is", warning)
+        assert re.match(r"Error: nothing has advanced .* check that the file system", error)

@@ -13,6 +13,7 @@ import xarray as xr
 from gibbsga.api import results
 from gibbsga.api.computing import compute
 from gibbsga.errors import InputError
+from gibbsga.execution import stalls
 from gibbsga.execution.placement import Placement, Progress
 from gibbsga.store import folder as folders
 from gibbsga.store.outputs import Outputs
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     import distributed
 
 
+@stalls.watching()
 def run(
     sweep: Source,
     out: str | os.PathLike[str] | None = None,

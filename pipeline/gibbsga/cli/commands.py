@@ -9,6 +9,7 @@ from gibbsga.cli import options
 from gibbsga.cli.learn import learn
 from gibbsga.cli.shell import Commands
 from gibbsga.errors import InputError
+from gibbsga.execution import stalls
 from gibbsga.version import __version__
 
 if TYPE_CHECKING:
@@ -78,6 +79,7 @@ def plan(sweep_file: Path, out: Path | None, placement: "Placement") -> None:
 @options.sweep_file
 @options.out("results/<SWEEP's stem>")
 @options.placement
+@stalls.watching(fatal=True)
 def run(sweep_file: Path, out: Path | None, placement: "Placement") -> None:
     """Run a sweep, then write its tables and report.
 
@@ -157,6 +159,7 @@ def report(folder: Path, partial: bool, out: Path | None) -> None:
 @click.option("--beta0", type=float, help="With --xi, anneal under β = BETA0 · t^XI.")
 @click.option("--xi", type=float, help="See --beta0.")
 @options.placement
+@stalls.watching(fatal=True)
 def anneal(folder: Path, beta0: float | None, xi: float | None, placement: "Placement") -> None:
     """Compare the GA with simulated annealing on its instances.
 

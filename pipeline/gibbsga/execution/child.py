@@ -15,6 +15,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Collection
 from multiprocessing.connection import Connection
 from typing import Any
@@ -26,6 +27,8 @@ from gibbsga.execution.threads import Finish, Threads
 from gibbsga.version import source_digest
 
 _REPORT_SECONDS = 2.0  # of silence from the parent, after which a child says what it is doing
+_MOST_MISSED_REPORTS = 5
+_MUTE = "a task is inside compiled code that holds the GIL, such as a Numba loop in your optimiser"
 _PR_SET_PDEATHSIG = 1
 # Each process has its own cores, so a library's thread for every core of the node would only queue.
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -38,7 +41,7 @@ class Child:
         self.ready, self.end = False, ""
         self._finish, self._changed, self._activity = finish, changed, Activity()
         self._process: subprocess.Popen[bytes] | None = None
-        self._closed = False
+        self._closed, self._heard = False, 0.0
         self._outbox: queue.SimpleQueue[tuple[int, bytes | None] | None] = queue.SimpleQueue()
         self._link, far_end = multiprocessing.Pipe()
         self._listener = threading.Thread(target=self._listen, args=(far_end,), daemon=True)
@@ -63,7 +66,10 @@ class Child:
         self._listener.join()
 
     def activity(self) -> Activity:
-        return self._activity
+        """Of a child that has a task. It cannot report without its GIL, and old news misleads."""
+        if time.monotonic() - self._heard > _MOST_MISSED_REPORTS * _REPORT_SECONDS:
+            return self._activity._replace(states=(_MUTE,))
+        return self._activity._replace(states=self._activity.states or ("a task is starting",))
 
     def _speak(self) -> None:
         """In a thread of its own, so that a child that is slow to read holds up no other."""
@@ -103,6 +109,7 @@ class Child:
         self.ready = True
         self._changed(self)
         while True:
+            self._heard = time.monotonic()
             key, message = self._link.recv()
             if key is None:
                 self._activity = message

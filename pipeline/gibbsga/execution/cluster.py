@@ -30,6 +30,11 @@ class Order(NamedTuple):
     seconds_left: float  # estimated for each core, from this task to the end of its stage
     interpreted_share: float  # of those seconds, that holds the GIL
 
+    @property
+    def is_users(self) -> bool:
+        """Whether it runs a user's own code."""
+        return self.interpreted_share >= 1
+
 
 class Activity(NamedTuple):
     steps: int = 0  # changes whenever a task passes a checkpoint

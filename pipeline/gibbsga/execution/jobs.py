@@ -13,6 +13,7 @@ from gibbsga.execution.cluster import Workers
 from gibbsga.execution.job_scripts import JobTemplate
 from gibbsga.execution.remote import DaskWorkers, own_client, quiet_dask
 from gibbsga.execution.servers import PrivateScheduler
+from gibbsga.execution.stalls import at_any_end
 from gibbsga.execution.supervisor import Supervisor
 
 
@@ -54,5 +55,5 @@ def batch_workers(template: JobTemplate) -> Iterator[Workers]:
         address = options.get("contact_address") or cluster.scheduler_address
         supervisor = Supervisor(template, address)
         supervisor.start()
-        stack.callback(supervisor.stop)
+        stack.enter_context(at_any_end(supervisor.stop))
         yield DaskWorkers(client, supervisor)

@@ -2,7 +2,8 @@
 
 Kernels release the GIL, so threads run them in parallel, start at once and share one compilation.
 But a process has one GIL, and so one core for all that is Python. Child processes take over when
-there is enough of that to repay their imports.
+there is enough of that to repay their imports. Users' code always gets one: if it hung here with
+the GIL held, nothing could report or end it.
 """
 
 import collections
@@ -47,9 +48,8 @@ class _Call:
 
 
 class Node(Workers):
-    def __init__(self, cores: int, memory: float, isolating: bool = False) -> None:
-        """If `isolating`, users' code gets a child process however little it costs."""
-        self.cores, self._memory, self._isolating = cores, memory, isolating
+    def __init__(self, cores: int, memory: float) -> None:
+        self.cores, self._memory = cores, memory
         self._lock = threading.RLock()
         self._keys = itertools.count()
         self._waiting: collections.deque[tuple[int, _Call]] = collections.deque()
@@ -80,11 +80,7 @@ class Node(Workers):
             busy = {call.host for call in self._running.values() if call.host}
             if self._waiting and not busy:
                 return Activity(0, (self._obstacle,))
-        # A child cannot report while a library holds its GIL.
-        unknown = ("a task is inside a library",)
-        reports = (host.activity() for host in busy)
-        filled = (report._replace(states=report.states or unknown) for report in reports)
-        return functools.reduce(Activity.beside, filled, Activity())
+        return functools.reduce(Activity.beside, (host.activity() for host in busy), Activity())
 
     def close(self) -> None:
         with self._lock:
@@ -101,7 +97,7 @@ class Node(Workers):
             self._start_children()
             key, call = self._waiting[0]
             if not call.outcome.cancelled():
-                if not (host := self._free_host(call.order.interpreted_share)):
+                if not (host := self._free_host(call.order)):
                     self._obstacle = "a task waits for a worker process to start"
                     return
                 try:
@@ -113,35 +109,33 @@ class Node(Workers):
                 self._running[key] = call
             self._waiting.popleft()
 
-    def _free_host(self, interpreted_share: float) -> Threads | Child | None:
+    def _free_host(self, order: Order) -> Threads | Child | None:
         # Once there are children, this process keeps its GIL for sending and storing.
         hosts: list[Threads | Child] = [child for child in self._children if child.ready]
         # The task that killed a child would kill this process too.
-        if not hosts and self._children and (self._crashed or self._isolates(interpreted_share)):
+        if not hosts and self._children and (self._crashed or order.is_users):
             return None
         loads = collections.Counter(call.host for call in self._running.values())
         host = min(hosts or [self._threads], key=loads.__getitem__)
         # More threads would only queue for the GIL. So users' code gets a process to itself, and
         # may use global state, such as that of `random`.
-        return host if loads[host] < round(1 / max(interpreted_share, 1 / self.cores)) else None
+        room = round(1 / max(order.interpreted_share, 1 / self.cores))
+        return host if loads[host] < room else None
 
     def _start_children(self) -> None:
         order = self._waiting[0][1].order
         cores = min(self.cores, len(self._waiting) + len(self._running))
         seconds = self.cores * order.seconds_left
-        if order.interpreted_share >= 1:
+        if order.is_users:
             seconds *= self._observed_scale(order.stage)
         processes = processes_that_pay(cores, order.interpreted_share, seconds, self._memory)
-        if processes > 1 or self._isolates(order.interpreted_share):
+        if processes > 1 or order.is_users:
             self._wanted = max(self._wanted, processes)
         while self._can_start and len(self._children) < self._wanted:
             try:
                 self._children.append(Child(self._finish, self._child_changed))
             except (OSError, RuntimeError) as error:  # a limit on open files, or on threads
                 self._stop_starting(str(error))
-
-    def _isolates(self, interpreted_share: float) -> bool:
-        return self._isolating and interpreted_share >= 1
 
     def _observed_scale(self, stage: int) -> float:
         """What users' code costs for each second that it was guessed to, or 0 if not yet known."""

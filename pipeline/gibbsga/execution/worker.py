@@ -50,8 +50,7 @@ def _node(worker: Any, sweep: str) -> Iterator[Node]:
         if sweep not in nodes:
             memory = getattr(worker, "job_memory", None) or worker.memory_manager.memory_limit
             memory = min(filter(None, [memory, granted_memory()]))
-            # Dask draws from `random` as it goes, and would disturb an optimiser that does too.
-            nodes[sweep] = Node(worker.state.nthreads, memory, isolating=True)
+            nodes[sweep] = Node(worker.state.nthreads, memory)
         node = nodes[sweep]
         _users[node] += 1
         if closing := _closings.pop(node, None):
