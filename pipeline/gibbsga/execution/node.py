@@ -22,13 +22,13 @@ from typing import Any
 from gibbsga.execution.child import Child, kill_with_descendants
 from gibbsga.execution.cluster import Activity, Order, Outcome, TaskFailed, WorkerDied, Workers
 from gibbsga.execution.threads import Threads
+from gibbsga.sweep.resources import PROCESS_BYTES
 
 _log = logging.getLogger("gibbsga")
 
 _START_SECONDS = 1.5  # that a process spends on importing, and on loading kernels
 _TRIAL_SECONDS = 0.5  # for which users' code is watched, to learn what it costs
 _BUSIEST_GIL = 0.4  # share of the time; above it, threads wait for each other noticeably
-_PROCESS_BYTES = 250e6
 _MEMORY_SHARE = 0.5  # that the processes' libraries may take, beside the tasks' arrays
 
 
@@ -36,7 +36,7 @@ def processes_that_pay(cores: int, interpreted_share: float, seconds: float, mem
     """How many should share `seconds` of CPU time. One means threads alone."""
     useful = min(cores, round(cores * interpreted_share / _BUSIEST_GIL))
     repaid = interpreted_share * seconds / _START_SECONDS
-    return max(int(min(useful, repaid, _MEMORY_SHARE * memory / _PROCESS_BYTES)), 1)
+    return max(int(min(useful, repaid, _MEMORY_SHARE * memory / PROCESS_BYTES)), 1)
 
 
 @dataclass

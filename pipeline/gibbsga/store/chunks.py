@@ -4,7 +4,6 @@ import functools
 import itertools
 import json
 import re
-import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ import zarr
 from numpy.typing import NDArray
 from zarr.codecs import Crc32cCodec, ZstdCodec
 
+from gibbsga.muting import muted
 from gibbsga.schema import FILLS, Variable
 from gibbsga.store.durable import sync, write_bytes, write_text
 from gibbsga.store.interrupts import uninterrupted
@@ -164,7 +164,6 @@ def read_attributes(node: Path) -> dict[str, Any]:
 
 def consolidate(path: Path) -> None:
     """Gather all metadata into the root, without which xarray warns every reader."""
-    with uninterrupted(), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Consolidated metadata is currently not part|Object at ")
+    with uninterrupted(), muted("Consolidated metadata is currently not part|Object at "):
         zarr.consolidate_metadata(path)
     sync(path / METADATA)

@@ -14,6 +14,7 @@ from gibbsga.sweep.models import Model
 from gibbsga.thermometer import costs
 
 INTERPRETED_SECONDS = 1e-4  # of Python around each run of a compiled optimiser
+PROCESS_BYTES = 250e6  # of a worker process's libraries
 
 _CYCLES_PER_SECOND = 3.5e9
 _LEARNER_CYCLES = 60  # a generation
@@ -68,7 +69,8 @@ def task_bytes(grids: Collection[Grid]) -> float:
 def driver_bytes(grids: Collection[Grid]) -> float:
     reading = max(model.reading_bytes for grid in grids for model in grid.models.values())
     held = sum(5 * grid.run_count + _summary_bytes(grid) for grid in grids)
-    return _DRIVER_BASE + max(reading, held)
+    first_child = PROCESS_BYTES * any(grid.optimiser.interpreted for grid in grids)
+    return _DRIVER_BASE + first_child + max(reading, held)
 
 
 def disk_bytes(grids: Collection[Grid]) -> float:

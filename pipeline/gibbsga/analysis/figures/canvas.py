@@ -9,7 +9,6 @@ import math
 import re
 import textwrap
 import threading
-import warnings
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -19,6 +18,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
+
+from gibbsga.muting import muted
 
 Style = dict[str, Any]  # keywords of a line
 
@@ -212,9 +213,8 @@ def say_if_empty(panel: Axes, values: Any) -> None:
 
 def as_svg(figure: Figure) -> str:
     text = io.StringIO()
-    with _SAVING, warnings.catch_warnings():
-        # The reader's own fonts supply any script.
-        warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
+    # The reader's own fonts supply any script.
+    with _SAVING, muted("Glyph .* missing from|Matplotlib currently does not"):
         # Unlike rc_context, this does not undo what another thread sets meanwhile.
         before: Any = {key: matplotlib.rcParams[key] for key in _SVG_SETTINGS}
         matplotlib.rcParams.update(_SVG_SETTINGS)
