@@ -156,7 +156,7 @@ class Node(Workers):
                 self._crashed |= child.ready
                 if not child.ready:
                     self._stop_starting(child.end)
-                cause = f"its process died each time ({child.end}); it may need more memory"
+                cause = f"its process died each time ({child.end}); it crashed, or needs memory"
                 for key in [key for key, call in self._running.items() if call.host is child]:
                     self._finish(key, WorkerDied(cause))
             self._assign()
