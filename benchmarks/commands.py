@@ -1,6 +1,7 @@
 """Whole commands as users run them, each a process of its own."""
 
 import contextlib
+import itertools
 import os
 import signal
 import subprocess
@@ -40,9 +41,13 @@ def command(*arguments, status=0, interrupt_after=None, **options):
         before = os.times()
         line = [sys.executable, "-m", "gibbsga", *map(str, arguments)]
         process = psutil.Popen(line, stdout=subprocess.DEVNULL, stderr=output, **options)
-        while process.poll() is None:
+        for look in itertools.count():
+            if process.poll() is not None:
+                break
             with contextlib.suppress(psutil.NoSuchProcess):
-                family = process, *process.children(recursive=True)
+                # At each look, this search would take a tenth of a core from the command.
+                if not look % 25:
+                    family = process, *process.children(recursive=True)
                 peak = max(peak, sum(each.memory_info().rss for each in family))
             if interrupt_after and time.perf_counter() - start > interrupt_after:
                 process.send_signal(signal.SIGINT)
