@@ -235,7 +235,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, text):
         ("p edge 3 2\ne 1 2\ne 2 3", "maxcut", "is a DIMACS graph"),
         ("NAME: it\nNODE_COORD_SECTION\n1 565 575\n2 25 185", "ising", "TSPLIB"),
         ('{"linear_biases": [1, 2]}', "coo", "is JSON"),
-        (gzip.compress(CLEAN.encode()), "maxcut", "end its name in .gz"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "maxcut", "end its name in .gz"),
         (pickle.dumps(np.eye(2)), "ising", "is a pickle"),
         (CLEAN.encode("utf-16"), "maxcut", "save it as UTF-8"),
         (CLEAN.encode("utf-16-le"), "maxcut", "save it as UTF-8"),
