@@ -2,7 +2,9 @@
 
 import ctypes
 import os
+import pickle
 import signal
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -60,6 +62,12 @@ def die_once(mark, checkpoint):
         mark.touch()
         die(checkpoint)
     return "survived"
+
+
+def die_once_in_reply(mark, checkpoint):
+    if not mark.exists():
+        os.write(int(sys.argv[1]), pickle.dumps(bytes(1000))[:500])  # to the parent
+    return die_once(mark, checkpoint)
 
 
 def die(checkpoint):

@@ -20,7 +20,7 @@ import pytest
 import xarray as xr
 
 import gibbsga
-from gibbsga.execution import driver, node
+from gibbsga.execution import driver, node, threads
 from gibbsga.execution.child import Child
 from gibbsga.optimisers.ga.keys import Ga
 from support import (
@@ -132,6 +132,22 @@ def test_a_users_optimiser_never_runs_in_the_driver_even_beside_a_dearer_one(tmp
     assert gibbsga.run(write_toml(tmp_path / "sweep.toml", sweep), workers=1)["own"]["done"].all()
     (process,) = tmp_path.glob("*.in")
     assert process.stem != str(os.getpid())
+
+
+@pytest.mark.parametrize(("generations", "overlap"), [(100, False), (100_000, True)])
+def test_tiny_instances_do_not_set_threads_fighting_for_the_gil(generations, overlap, monkeypatch):
+    def note(self, *task):
+        beside.append(len(self._running))
+        start(self, *task)
+
+    beside, start = [], threads.Threads.start
+    monkeypatch.setattr(threads.Threads, "start", note)
+    ga = {"population": 10, "sigma": 2, "p_c": 0.5, "p_m": 0.02}
+    models = {"chain": {"kind": "chain", "n": 16}}
+    sweep = {"generations": generations, "disorders": 30 if overlap else 500, "seeds": 1}
+    gibbsga.run(sweep | {"ga": ga, "models": models}, workers=8)
+    assert len(beside) > 4
+    assert any(beside) == overlap
 
 
 def test_a_cheap_setting_of_a_users_code_does_not_size_the_batches_of_a_dear_one(monkeypatch):

@@ -219,6 +219,12 @@ def test_a_pause_of_any_length_is_not_taken_for_a_hang(monkeypatch, caplog):
     assert not caplog.text
 
 
+def test_a_child_that_dies_in_the_middle_of_a_result_is_replaced(tmp_path):
+    with local_workers(1, PLENTY) as workers:
+        task = partial(toys.die_once_in_reply, tmp_path / "died")
+        assert toys.results(workers, [task], 1.0) == ["survived"]
+
+
 def test_a_child_says_where_its_task_hangs():
     process = child.Child(print, lambda _: None)
     try:

@@ -47,6 +47,7 @@ class Traces:
         beta = np.where(count > 0, beta.take(chosen), 0)
         residual = np.where(count > 0, residual.take(chosen), _TINY)
         self._x, self._y = position(beta), np.log(residual)
+        self._depth = np.maximum.accumulate(-self._y, axis=1)
         self._stretch = _KNEE / np.sqrt(1 + np.square(_KNEE * beta))  # d(position)/dβ
 
         # The rate −d ln(residual)/dβ. A population of clones hides it, so there a chord stands in.
@@ -67,5 +68,4 @@ class Traces:
 
     def variance(self, residual: Floats) -> Floats:
         """The Gibbs variance −du/dβ at each of an instance's residuals."""
-        depth = np.maximum.accumulate(-self._y, axis=1)
-        return residual * _interpolate(-np.log(np.fmax(residual, _TINY)), depth, self._rate)
+        return residual * _interpolate(-np.log(np.fmax(residual, _TINY)), self._depth, self._rate)

@@ -10,6 +10,7 @@ import gc
 import importlib
 import multiprocessing
 import os
+import pickle
 import queue
 import signal
 import subprocess
@@ -18,7 +19,7 @@ import threading
 import time
 from collections.abc import Callable, Collection
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, BinaryIO
 
 import psutil
 
@@ -88,8 +89,11 @@ class Child:
         except (OSError, RuntimeError) as error:
             self.end = str(error)
         else:
-            with contextlib.suppress(EOFError, OSError):
-                self._receive()
+            with (
+                contextlib.suppress(EOFError, OSError, pickle.UnpicklingError),
+                open(self._link.fileno(), "rb", closefd=False) as replies,
+            ):
+                self._receive(replies)
             self._process.kill()
             status = self._process.wait()
             self.end = self.end or (
@@ -100,17 +104,17 @@ class Child:
         self._outbox.put(None)
         self._changed(self)
 
-    def _receive(self) -> None:
+    def _receive(self, replies: BinaryIO) -> None:
         if self._closed:
             return
-        if self._link.recv() != source_digest():
+        if pickle.load(replies) != source_digest():
             self.end = "gibbsga's source has changed since this sweep began"
             return
         self.ready = True
         self._changed(self)
         while True:
             self._heard = time.monotonic()
-            key, message = self._link.recv()
+            key, message = pickle.load(replies)
             if key is None:
                 self._activity = message
             else:
@@ -154,14 +158,19 @@ def _serve(link: Connection) -> None:
     gc.enable()
     sending = threading.Lock()
 
+    def reply(message: Any) -> None:
+        """`link.send` would copy a task's arrays several times."""
+        with sending, open(link.fileno(), "wb", closefd=False) as replies:
+            pickle.dump(message, replies, pickle.HIGHEST_PROTOCOL)
+
     def send(key: int | None, message: Any) -> None:
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()  # what an optimiser printed, as this process ends by being killed
-        with sending, contextlib.suppress(OSError):
-            link.send((key, message))
+        with contextlib.suppress(OSError):
+            reply((key, message))
 
     threads = Threads(send)
-    link.send(source_digest())
+    reply(source_digest())
     while True:
         if not link.poll(_REPORT_SECONDS):
             send(None, threads.activity())

@@ -1,5 +1,6 @@
 """Filling stores: cutting what is missing into batches by cost, and saving the results."""
 
+import bisect
 import contextlib
 import itertools
 import time
@@ -21,7 +22,13 @@ from gibbsga.store.records import SharedRecords
 from gibbsga.store.runs import Block, RunStore
 from gibbsga.sweep.definition import Frame, Mask, RunKey
 from gibbsga.sweep.record import Record
-from gibbsga.sweep.resources import INTERPRETED_SECONDS, run_seconds, setup_seconds, survey_seconds
+from gibbsga.sweep.resources import (
+    INSTANCE_SECONDS,
+    interpreted_seconds,
+    run_seconds,
+    setup_seconds,
+    survey_seconds,
+)
 
 _SAVE_SECONDS = 10  # the most finished work that a kill can lose
 # A task costs the scheduler milliseconds, so it should run for far longer than that.
@@ -43,6 +50,10 @@ class Job:
     @property
     def interpreted(self) -> bool:
         return self.store.grid.optimiser.interpreted
+
+    @property
+    def count(self) -> int:
+        return int(self.missing.sum())
 
     def group(self, run: RunKey) -> tuple[int, ...]:
         """Runs of one group may share a batch. What one setting of a user's code costs says
@@ -66,7 +77,7 @@ class _Filling:
 
     job: Job
     region: Region
-    awaited: int
+    awaited: dict[RunKey, int]  # each one's place in the flattened chunk
     block: Block | None = None  # read when the first of them arrives
 
 
@@ -80,21 +91,22 @@ class Driver:
         """Find the ground states and curves of some disorder samples of each model."""
         costs = {name: survey_seconds(frame.models[name]) for name in missing}
         total = sum(costs[name] * len(missing[name]) for name in missing)
+        count = sum(map(len, missing.values()))
 
         def receive(name: str, disorders: Sequence[int], records: list[Record]) -> None:
             for disorder, record in zip(disorders, records, strict=True):
                 self._records.put(name, disorder, record)
 
         def batches() -> Iterator[Task]:
-            stage = _Stage(self._workers, total, 0.0)
+            stage = _Stage(self._workers, total, count * INSTANCE_SECONDS)
             for name, wanted in missing.items():
-                for part in stage.cut(np.full(len(wanted), costs[name])):
+                for part in stage.cut([costs[name]] * len(wanted)):
                     disorders, model = wanted[part], frame.models[name].only(wanted[part])
                     call = partial(tasks.survey_instances, model, frame.root_seed, disorders)
                     seconds = costs[name] * len(disorders)
                     yield Task(call, seconds, len(disorders), partial(receive, name, disorders))
 
-        self._complete("instances", batches(), sum(map(len, missing.values())), total)
+        self._complete("instances", batches(), count, total)
 
     def fill(self, jobs: Sequence[Job]) -> None:
         """Compute the missing runs. One that fails by itself does not stop the others."""
@@ -113,26 +125,28 @@ class Driver:
 
         def batches() -> Iterator[Task]:
             for interpreted, members in stages.items():
-                total, count = totals[interpreted], _count(job for job, _ in members)
-                held = total if interpreted else count * INTERPRETED_SECONDS
-                stage = _Stage(self._workers, total, held)
+                total = totals[interpreted]
+                held = sum(job.count * interpreted_seconds(job.store.grid) for job, _ in members)
+                stage = _Stage(self._workers, total, total if interpreted else held)
                 for job, seconds in members:
                     yield from self._batches(stage, job, seconds)
 
-        self._complete("runs", batches(), _count(jobs), sum(totals.values()))
+        self._complete("runs", batches(), sum(job.count for job in jobs), sum(totals.values()))
         if self._failures:
             raise WorkError(f"{len(self._failures):,} run(s) failed, such as {self._failures[0]}")
 
     def _batches(self, stage: "_Stage", job: Job, seconds: Floats) -> Iterator[Task]:
         grid = job.store.grid
         for region in job.store.regions():
-            keys = grid.keys(np.argwhere(job.missing[region]) + [part.start for part in region])
-            filling = _Filling(job, region, len(keys))
+            missing = job.missing[region]
+            keys = grid.keys(np.argwhere(missing) + [part.start for part in region])
+            places = dict(zip(keys, np.flatnonzero(missing).tolist(), strict=True))
+            filling = _Filling(job, region, places)
             # Runs on one instance stand together, so that a batch builds it once.
             keys.sort(key=lambda run: (job.group(run), run.disorder))
             for (index, *_), group in itertools.groupby(keys, job.group):
                 alike, model, name = list(group), grid.model(index), grid.axes["model"][index]
-                costs = seconds[index, [run.setting for run in alike]]
+                costs = seconds[index, [run.setting for run in alike]].tolist()
                 worthwhile = setup_seconds(model) / _SETUP_SHARE
                 for part in stage.cut(costs, worthwhile, partial(job.pace, alike[0])):
                     runs = alike[part]
@@ -146,7 +160,7 @@ class Driver:
                         {disorder: self._records[name, disorder] for disorder in disorders},
                         runs,
                     )
-                    estimate = float(costs[part].sum())
+                    estimate = sum(costs[part])
                     receive = partial(self._receive, filling, runs, estimate)
                     yield Task(
                         partial(tasks.run_batch, job.equip(batch)), estimate, len(runs), receive
@@ -167,10 +181,8 @@ class Driver:
 
         block = filling.block = filling.block or job.store.salvage(filling.region).block
         self._unsaved.add(filling)
-        finished = grid.places(runs)[[run not in results.failures for run in runs]]
-        inside = tuple((finished - [part.start for part in filling.region]).T)
-        block.values[:, *inside], block.done[inside] = results.values, True
-        filling.awaited -= len(runs)
+        places = {run: filling.awaited.pop(run) for run in runs}
+        block.put([places[run] for run in runs if run not in results.failures], results.values)
         if not filling.awaited:
             self._save([filling])
 
@@ -199,10 +211,6 @@ class Driver:
                 filling.job.store.write_block(filling.block)
 
 
-def _count(jobs: Iterable[Job]) -> int:
-    return sum(int(job.missing.sum()) for job in jobs)
-
-
 class _Stage:
     """Batches that shrink as the work runs out, so that all cores finish at about the same time.
 
@@ -214,16 +222,16 @@ class _Stage:
         workers.expect(total, interpreted)
 
     def cut(
-        self, costs: Floats, worthwhile: float = 0.0, pace: Callable[[], float] = lambda: 1.0
+        self, costs: list[float], worthwhile: float = 0.0, pace: Callable[[], float] = lambda: 1.0
     ) -> Iterator[slice]:
-        ends, start = np.cumsum(costs), 0
+        ends, start = list(itertools.accumulate(costs)), 0
         longest = max(_LONGEST_BATCH, min(worthwhile, _SAVE_SECONDS))
         while start < len(costs):
             cores = max(self._workers.cores, 1)
             share = self._left / (_BATCHES_PER_CORE * cores)
             for_the_driver = min(_SHORTEST_PER_CORE * cores / pace(), self._total / cores)
             target = max(min(share, longest / pace()), _SHORTEST_BATCH / pace(), for_the_driver)
-            stop = max(int(np.searchsorted(ends, ends[start] - costs[start] + target)), start + 1)
-            self._left -= costs[start:stop].sum()
+            stop = max(bisect.bisect_left(ends, ends[start] - costs[start] + target), start + 1)
+            self._left -= sum(costs[start:stop])
             yield slice(start, stop)
             start = stop

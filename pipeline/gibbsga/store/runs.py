@@ -36,6 +36,11 @@ class Block:
     values: Floats  # (RUN_VARIABLES, *runs, generation)
     done: Mask
 
+    def put(self, places: list[int], values: Floats) -> None:
+        """Enter runs as done, by their places in the flattened chunk."""
+        self.values.reshape(len(self.values), self.done.size, -1)[:, places] = values
+        self.done.flat[places] = True
+
     def digests(self) -> NDArray[np.int64]:
         """A number for each run that is done, which any change to its values would change."""
         variables, *_, generations = self.values.shape

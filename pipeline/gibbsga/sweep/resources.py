@@ -13,13 +13,20 @@ from gibbsga.sweep.definition import Grid
 from gibbsga.sweep.models import Model
 from gibbsga.thermometer import costs
 
-INTERPRETED_SECONDS = 1e-4  # of Python around each run of a compiled optimiser
+INSTANCE_SECONDS = 5e-4  # of Python in building an instance of any size
 PROCESS_BYTES = 250e6  # of a worker process's libraries
 
 _CYCLES_PER_SECOND = 3.5e9
+_RUN_SECONDS = 1e-4  # of Python around each run of a compiled optimiser
+_ENGINE_SECONDS = 3e-4  # of Python in setting one up, for all the seeds of one setting and instance
 _LEARNER_CYCLES = 60  # a generation
 _DRIVER_BASE = 400e6  # bytes: the libraries and the chunks in hand
 _CURVE_BYTES = 2 * 8 * CURVE_NODES * len(CURVE_VARIABLES)  # with its backup
+
+
+def interpreted_seconds(grid: Grid) -> float:
+    """The part of `run_seconds` that holds the GIL, even if the optimiser is compiled."""
+    return _RUN_SECONDS + _ENGINE_SECONDS / grid.seeds
 
 
 def run_seconds(grid: Grid) -> Floats:
@@ -29,20 +36,18 @@ def run_seconds(grid: Grid) -> Floats:
         size: [optimiser.cycles(size, setting) for setting in grid.settings] for size in set(sizes)
     }
     per_generation = np.array([cycles[size] for size in sizes]) + _LEARNER_CYCLES
-    reading = len(grid.recorded) * 5e-6
-    return (
-        per_generation * optimiser.generations / _CYCLES_PER_SECOND + reading + INTERPRETED_SECONDS
-    )
+    fixed = len(grid.recorded) * 5e-6 + interpreted_seconds(grid)
+    return per_generation * optimiser.generations / _CYCLES_PER_SECOND + fixed
 
 
 def setup_seconds(model: Model) -> float:
     """The CPU time of building one instance, and a chain's curve."""
     exact_curve = model.size.is_chain and model.gibbs == "instance"
-    return 5e-4 + model.size.edges * (4e-6 if exact_curve else 1e-7)
+    return INSTANCE_SECONDS + model.size.edges * (4e-6 if exact_curve else 1e-7)
 
 
 def survey_seconds(model: Model) -> float:
-    return 5e-4 + costs.survey_seconds(model.size, model.stores_curve, model.effort)
+    return INSTANCE_SECONDS + costs.survey_seconds(model.size, model.stores_curve, model.effort)
 
 
 def report_seconds(grids: Collection[Grid]) -> float:
