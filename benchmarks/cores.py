@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import os
+import shutil
 import signal
 import sys
 import time
@@ -19,9 +20,10 @@ from numba.extending import intrinsic
 import gibbsga
 from commands import SWEEPS, chain_sweep, command, scratch
 from gibbsga.execution import driver, node, tasks
-from printing import heading
+from printing import heading, row
 
 NODE_CORES = 128
+ROUNDS = 3
 PURE_PYTHON = """\
 import random
 
@@ -54,25 +56,24 @@ def small_runs(name, scale):
 
 
 def two_against_one(scale):
-    """The command with default options, granted one core and then two."""
-    cores = sorted(os.sched_getaffinity(0))
-    heading("sweep", "one core: s", "two: s", "ratio", "ratio until the runs are stored", "CPU s")
+    """The command with default options, granted one core and two in turn. A virtual machine's
+    speed drifts from minute to minute, so the ratio is that of the sums over some rounds."""
+
+    def seconds(sweep, count):
+        grant = functools.partial(os.sched_setaffinity, 0, sorted(os.sched_getaffinity(0))[:count])
+        usage = command("run", sweep, "--out", "timed", preexec_fn=grant)
+        shutil.rmtree("timed")
+        return usage.wall
+
+    heading("sweep", "one core: s", "two: s", "ratio", "in each round")
     with scratch():
         for label, write in (("a pure-Python optimiser", python_sweep), ("small runs", small_runs)):
             command("run", write(f"warm-{write.__name__}", 0))
-            one, two = (
-                command(
-                    "run",
-                    write(f"{write.__name__}-{count}", scale),
-                    preexec_fn=functools.partial(os.sched_setaffinity, 0, cores[:count]),
-                )
-                for count in (1, 2)
-            )
-            print(
-                f"| {label} | {one.wall:.1f} | {two.wall:.1f} | {one.wall / two.wall:.2f} "
-                f"| {one.first_report / two.first_report:.2f} | {one.cpu:.1f}, {two.cpu:.1f} |",
-                flush=True,
-            )
+            sweep = write(write.__name__, scale)
+            times = np.array([[seconds(sweep, 1), seconds(sweep, 2)] for _ in range(ROUNDS)])
+            one, two = times.mean(axis=0)
+            rounds = ", ".join(f"{slow / fast:.2f}" for slow, fast in times)
+            row(label, f"{one:.1f}", f"{two:.1f}", f"{one / two:.2f}", rounds)
 
 
 @intrinsic
