@@ -36,7 +36,7 @@ pictures: .venv/has-base
 	$(BIN)/python docs/making/window_rule.py
 
 .venv/has-base: pyproject.toml
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "gibbsga needs Python 3.11 or later; name one, as in: make PYTHON=python3.12")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 14) and "gibbsga needs Python 3.14 or later; name one, as in: make PYTHON=python3.15")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --editable .
 	@touch $@

@@ -1,5 +1,6 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import inspect
 import re
 import tomllib
 from pathlib import Path
@@ -65,3 +66,8 @@ def test_links(page):
             assert anchor in [
                 re.sub(r"[^\w-]", "", text.lower().replace(" ", "-")) for text in headings
             ]
+
+
+def test_a_notebook_can_show_the_signature_of_each_public_function():
+    public = (getattr(gibbsga, name) for name in gibbsga.__all__)
+    assert all(inspect.signature(each).parameters for each in public if inspect.isfunction(each))

@@ -44,7 +44,7 @@ def with_interval(rows, name, digits):
     def text(value, low, high):
         return f"{value:.{digits}f} ({low:.{digits}f}–{high:.{digits}f})"
 
-    return list(map(text, rows[name], rows[f"{name}_low"], rows[f"{name}_high"]))
+    return list(map(text, rows[name], rows[f"{name}_low"], rows[f"{name}_high"], strict=True))
 
 
 def power_law():

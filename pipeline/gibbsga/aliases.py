@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+type Floats = NDArray[np.float64]
 
 # Long computations call this often. It raises when their result is no longer wanted.
-Checkpoint = Callable[[], None]
+type Checkpoint = Callable[[], None]

@@ -165,7 +165,7 @@ def test_xi_is_drawn_with_its_interval_and_its_range(summary):
         (bars.get_ydata(), ["xi_low", "xi_high"]),
         (drawn(panel, "range of the slope")[0][1], ["xi_min", "xi_max"]),
     ):
-        np.testing.assert_array_equal(strokes.reshape(-1, 3).T[:2], rows[ends].to_array())
+        np.testing.assert_array_equal(strokes.reshape(-1, 3).T[:2], rows[ends].to_dataarray())
 
 
 def test_the_legend_names_only_lines_that_have_a_point(summary):

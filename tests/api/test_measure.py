@@ -140,7 +140,7 @@ def test_samples_and_problems_read_alike_in_every_form(tmp_path):
     reads = dimod.SampleSet.from_samples_bqm((shuffled.to_numpy(), list(shuffled)), model)
     assert len(reads.aggregate()) < len(reads)
     np.save(tmp_path / "glass.npy", glass.matrix)
-    expected = glass.measure(spins).to_array()
+    expected = glass.measure(spins).to_dataarray()
     for found in (
         glass.measure(spins > 0),
         gibbsga.measure(spins.tolist(), tmp_path / "glass.npy", format="ising"),
@@ -150,7 +150,7 @@ def test_samples_and_problems_read_alike_in_every_form(tmp_path):
         gibbsga.measure(reads.aggregate().to_pandas_dataframe(), model),
         gibbsga.measure(reads.change_vartype("BINARY", inplace=False), model.binary.copy()),
     ):
-        np.testing.assert_allclose(found.to_array(), expected, rtol=1e-4)
+        np.testing.assert_allclose(found.to_dataarray(), expected, rtol=1e-4)
 
 
 def test_a_format_with_the_wrong_sign_is_pointed_out(caplog):

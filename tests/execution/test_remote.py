@@ -132,11 +132,11 @@ def test_a_scheduler_that_stops_answering_is_reported_and_given_up(monkeypatch, 
 
     async def frozen(**request):
         await asyncio.to_thread(released.wait)
-        return identity(**request)
+        return spec.scheduler.identity(**request)
 
     with one_worker() as (spec, workers):
-        identity = spec.scheduler.handlers["identity"]
         spec.scheduler.handlers["identity"] = frozen
+        spec.scheduler._get_handler_cache.clear()
         try:
             with pytest.raises(WorkError, match="it has stopped answering"):
                 toys.results(workers, [partial(toys.nap, 60)])

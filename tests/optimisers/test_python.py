@@ -260,3 +260,31 @@ def test_a_notebooks_function_is_known_by_all_that_it_uses():
     assert digest() == digest(filename="<cell 2>") == digest(helper="return 1  # one")
     edits = digest(body="return helper() + RATE"), digest(helper="return 2"), digest(rate="0.6")
     assert len({digest(), *edits}) == 4
+
+
+ANNOTATED = """
+import dataclasses, typing
+if typing.TYPE_CHECKING:
+    from numpy.random import Generator
+
+@dataclasses.dataclass
+class Draw:
+    rng: Generator
+    def __call__(self, n: int, *, members: int = 2) -> Generator:
+        return self.rng.choice([-1, 1], (members, n))
+
+def evolve(problem, rng: Generator):
+    while True:
+        yield Draw(rng)(problem.n)
+"""
+
+
+def test_a_notebooks_annotations_may_name_what_only_a_type_checker_sees():
+    def defined(text):
+        exec(text, space := {"__name__": "__main__"})
+        return space["evolve"]
+
+    assert gibbsga.run(sweep(defined(ANNOTATED)))["done"].all()
+    texts = ANNOTATED, f"# A comment\n{ANNOTATED}", ANNOTATED.replace("= 2", "= 3")
+    plain, moved, edited = (from_function(defined(text)).digest for text in texts)
+    assert plain == moved != edited

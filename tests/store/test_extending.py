@@ -9,6 +9,7 @@ import pytest
 import xarray as xr
 
 import gibbsga
+from gibbsga.execution import dispatch
 from gibbsga.store import folder as folders
 from gibbsga.store import layout
 from gibbsga.store.runs import RunStore
@@ -182,6 +183,7 @@ def test_raising_generations_keeps_the_shorter_runs_until_the_longer_are_complet
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(RunStore, "write_block", failing)
+        patch.setattr(dispatch, "_TASKS_PER_CORE", 1)  # so that results arrive in order
         with pytest.raises(OSError, match="planted"):
             gibbsga.run(small_sweep(), tmp_path, workers=1)
     xr.testing.assert_identical(stored(tmp_path), shorter)

@@ -29,7 +29,7 @@ _NEGLIGIBLE_RISE = 0.02
 _NEAR_ZERO = 0.1  # βE
 _FEWEST_FOR_ZERO = 4  # fewer samples may miss a small β that is positive in all of them
 
-Notes = list[str]
+type Notes = list[str]
 
 
 def fit_cooling(

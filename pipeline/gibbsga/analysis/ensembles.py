@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,8 +15,6 @@ from gibbsga.aliases import Floats
 from gibbsga.analysis.quantities import CONSTANTS, contributions
 from gibbsga.analysis.uncertainty import Mask, Samples
 from gibbsga.errors import InputError, WorkError
-
-Lazy = TypeVar("Lazy", xr.Dataset, xr.Variable)
 
 SAMPLE_DIMENSIONS = ("disorder", "seed", "generation")
 
@@ -250,7 +248,7 @@ def _accumulate(
     return sums, extremes
 
 
-def load(lazy: Lazy) -> Lazy:
+def load[Lazy: (xr.Dataset, xr.Variable[Any, Any])](lazy: Lazy) -> Lazy:
     """Read runs, or a variable of them."""
     try:
         return lazy.compute(scheduler="synchronous")

@@ -180,7 +180,7 @@ def _padded(scores: list[Scores], name: str) -> Floats:
 def _race_on(model: int, teams: list[Team], scores: list[Scores], budget: float) -> list[_Row]:
     works = [team.by_entrant(team.total_work)[model] for team in teams]
     instances = np.any([(work > 0).any(axis=(0, 2)) for work in works], axis=0)
-    paired = instances.sum() > 1
+    paired = bool(instances.sum() > 1)
     rows = [
         _row(Scores(*(part[model, at] for part in found)), work[at], done, paired, budget)
         for team, found, work in zip(teams, scores, works, strict=True)

@@ -13,7 +13,7 @@ from scipy import special
 
 from gibbsga.aliases import Floats
 
-Estimate = tuple[float, float, float]  # with its lower and upper bound
+type Estimate = tuple[float, float, float]  # with its lower and upper bound
 
 FEWEST_FOR_MEDIAN = 6  # even the extremes of fewer hold the median in under 95% of trials
 _TAIL = 0.025
@@ -31,7 +31,9 @@ def mean_residual(before: Floats, after: Floats) -> Estimate:
     return before.mean(), low, before.mean() + width * _error(before)
 
 
-def _share_bounds(successes: Floats, trials: Floats, tail: float) -> tuple[Floats, Floats]:
+def _share_bounds(
+    successes: NDArray[np.int64], trials: NDArray[np.int64], tail: float
+) -> tuple[Floats, Floats]:
     """Clopper and Pearson's bounds."""
     failures = trials - successes
     low = special.betaincinv(successes, failures + 1, tail)

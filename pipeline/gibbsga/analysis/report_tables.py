@@ -15,8 +15,8 @@ from gibbsga.analysis.tables import value_text
 _MOST_ROWS = 300
 _CURVES = {"limit": "that of infinite size", "instance": "each instance's own"}
 
-Cells = dict[str, str]
-Row = Mapping[Any, Any]
+type Cells = dict[str, str]
+type Row = Mapping[Any, Any]
 
 
 class Table(NamedTuple):

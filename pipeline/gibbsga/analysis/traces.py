@@ -31,7 +31,7 @@ def beta_at(place: Floats) -> Floats:
 def _interpolate(x: Floats, known_x: Floats, known_y: Floats) -> Floats:
     """`np.interp` for each instance."""
     points = np.broadcast_to(x, (len(known_x), x.shape[-1]))
-    return np.array(list(map(np.interp, points, known_x, known_y)))
+    return np.array(list(map(np.interp, points, known_x, known_y, strict=True)))
 
 
 class Traces:

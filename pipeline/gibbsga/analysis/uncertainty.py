@@ -15,7 +15,7 @@ from scipy import special
 
 from gibbsga.aliases import Floats
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 _NUDGE = 2.0**-10
 
@@ -34,7 +34,7 @@ class Estimate(NamedTuple):
     def named(self, name: str) -> dict[str, Any]:
         return {name: self.value, f"{name}_low": self.low, f"{name}_high": self.high}
 
-    def widened(self, alternatives: ArrayLike) -> "Estimate":
+    def widened(self, alternatives: ArrayLike) -> Estimate:
         """Add the reach of the values that other plausible windows give.
 
         The same samples move a window and the value within it, so the two doubts add in full.
@@ -105,7 +105,7 @@ class Onset(NamedTuple):
     earliest: int
     latest: int
 
-    def within(self, first: int, last: int) -> "Onset":
+    def within(self, first: int, last: int) -> Onset:
         return Onset(*(min(max(place, first), last) for place in self))
 
 

@@ -10,7 +10,7 @@ from gibbsga.analysis.plateau import Plateau
 from gibbsga.analysis.slopes import mean_over
 from gibbsga.analysis.uncertainty import Mask, Onset, crossing, first_true, unbroken_from
 
-Window = tuple[float, float]
+type Window = tuple[float, float]
 
 _CAUGHT_UP = 0.25
 

@@ -104,7 +104,7 @@ def _equip(
     (ga, runs), name = ga_runs(), store.grid.axes["model"][batch.runs[0].model]
     model = ga.grid.axes["model"].index(name)
     places = ga.grid.places([run._replace(model=model) for run in batch.runs])
-    box = tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1))
+    box = tuple(map(slice, places.min(axis=0), places.max(axis=0) + 1, strict=True))
     betas = runs["beta"].variable[box].to_numpy()[tuple((places - places.min(axis=0)).T)]
     learned = {batch.seed(run): beta for run, beta in zip(batch.runs, betas, strict=True)}
     return batch._replace(optimiser=batch.optimiser.model_copy(update={"learned": learned}))

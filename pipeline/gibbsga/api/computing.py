@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from gibbsga.execution.cluster import Workers
     from gibbsga.execution.tasks import Batch
 
-Equip = Callable[[Update, RunStore, "Batch"], "Batch"]
+type Equip = Callable[[Update, RunStore, Batch], Batch]
 
 
-def _with_asked_optimiser(update: Update, _: RunStore, batch: "Batch") -> "Batch":
+def _with_asked_optimiser(update: Update, _: RunStore, batch: Batch) -> Batch:
     """A store never holds a user's code, so that comes from the sweep that was asked for."""
     assert update.asked
     return batch._replace(optimiser=update.asked.optimiser)
@@ -29,7 +29,7 @@ def _with_asked_optimiser(update: Update, _: RunStore, batch: "Batch") -> "Batch
 
 def compute(
     updates: Sequence[Update],
-    cluster: contextlib.AbstractContextManager["Workers"],
+    cluster: contextlib.AbstractContextManager[Workers],
     progress: Progress,
     bystanders: Sequence[RunStore] = (),
     equip: Equip = _with_asked_optimiser,

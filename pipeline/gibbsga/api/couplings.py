@@ -70,7 +70,7 @@ def _of_instance(runs: xr.Dataset, name: str, model: str, disorder: int) -> Any:
         values = values.sel({key: value}) if key in values.dims else values
     try:
         return values.max().to_numpy().item()
-    except (ValueError, RuntimeError):
+    except ValueError, RuntimeError:
         raise InputError(
             "the store has changed since these runs were opened; reopen it, or else run "
             "`gibbsga verify` on its folder"

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import pandas as pd
 import xarray as xr
@@ -23,9 +23,9 @@ from gibbsga.files.toml import check
 from gibbsga.store import folder as folders
 from gibbsga.sweep.definition import Learning
 
-Log: TypeAlias = str | os.PathLike[str] | pd.DataFrame | ArrayLike
+type Log = str | os.PathLike[str] | pd.DataFrame | ArrayLike
 
-Names: TypeAlias = str | Sequence[str] | None
+type Names = str | Sequence[str] | None
 
 QUANTITIES = ("energy", "fitness", "cut", "minus-cut")
 

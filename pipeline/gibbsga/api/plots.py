@@ -22,7 +22,7 @@ from gibbsga.analysis.summary import reduce
 from gibbsga.errors import InputError
 from gibbsga.store.outputs import read_summary
 
-Results = str | os.PathLike[str] | xr.Dataset | Mapping[str, xr.Dataset]
+type Results = str | os.PathLike[str] | xr.Dataset | Mapping[str, xr.Dataset]
 
 _WIDTHS = {"column": COLUMN, "page": PAGE}
 

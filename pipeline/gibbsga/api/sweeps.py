@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 def run(
     sweep: Source,
     out: str | os.PathLike[str] | None = None,
-    client: "distributed.Client | None" = None,
+    client: "distributed.Client | None" = None,  # noqa: UP037 (`inspect.signature` evaluates it)
     workers: int | None = None,
 ) -> Any:
     """Run a sweep, given as the path of a TOML file or as a dict, and return its runs.

@@ -54,7 +54,7 @@ def init(name: str) -> None:
     click.echo(f"Wrote {target}.")
 
 
-def _read(sweep_file: Path, out: Path | None) -> tuple["Sweep", Path]:
+def _read(sweep_file: Path, out: Path | None) -> tuple[Sweep, Path]:
     from gibbsga.sweep.reading import read_sweep
 
     return read_sweep(sweep_file), out or Path("results", sweep_file.stem)
@@ -64,7 +64,7 @@ def _read(sweep_file: Path, out: Path | None) -> tuple["Sweep", Path]:
 @options.sweep_file
 @options.out("results/<SWEEP's stem>")
 @options.placement
-def plan(sweep_file: Path, out: Path | None, placement: "Placement") -> None:
+def plan(sweep_file: Path, out: Path | None, placement: Placement) -> None:
     """Count a sweep's runs, and estimate time, memory and disk.
 
     Writes nothing. With --cluster, also shows the job script.
@@ -80,7 +80,7 @@ def plan(sweep_file: Path, out: Path | None, placement: "Placement") -> None:
 @options.out("results/<SWEEP's stem>")
 @options.placement
 @stalls.watching(fatal=True)
-def run(sweep_file: Path, out: Path | None, placement: "Placement") -> None:
+def run(sweep_file: Path, out: Path | None, placement: Placement) -> None:
     """Run a sweep, then write its tables and report.
 
     Only missing runs are computed, so the same command resumes an interrupted sweep, and extends
@@ -160,7 +160,7 @@ def report(folder: Path, partial: bool, out: Path | None) -> None:
 @click.option("--xi", type=float, help="See --beta0.")
 @options.placement
 @stalls.watching(fatal=True)
-def anneal(folder: Path, beta0: float | None, xi: float | None, placement: "Placement") -> None:
+def anneal(folder: Path, beta0: float | None, xi: float | None, placement: Placement) -> None:
     """Compare the GA with simulated annealing on its instances.
 
     For each run, one Metropolis chain makes as many proposals a generation as the GA has members,

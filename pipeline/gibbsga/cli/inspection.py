@@ -69,7 +69,7 @@ def show_status(folder: Path) -> None:
                 f"{runs:,} of {samples * grid.key_shape.setting * grid.seeds:,} runs, "
                 f"{instances:,} of {samples:,} instances"
             )
-        finished, total = finished + done.sum(), total + grid.run_count
+        finished, total = finished + int(done.sum()), total + grid.run_count
     rest = "." if finished == total else "; `gibbsga run` does the rest."
     say(f"{finished:,} of {total:,} runs are done{rest}")
 
@@ -82,7 +82,8 @@ def verify(folder: Path) -> None:
             store, found = mend(store) if writable else (store, find_faults(store))
             faults += found
             if store.grid.optimiser.kind != "shadow":
-                finished, total = finished + store.done().sum(), total + store.grid.run_count
+                finished += int(store.done().sum())
+                total += store.grid.run_count
     for fault in faults:
         click.echo(f"damaged: {fault.file}")
     if not faults:

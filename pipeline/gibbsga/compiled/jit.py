@@ -7,19 +7,17 @@ reference counting, whose atomic operations would cost more than a spin flip doe
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.extending import overload, register_jitable
 
 from gibbsga.compiled.cache import cache_on_disk
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls. It is cached on disk, and releases the GIL."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
     # Numba raises this when no folder is writable; each process then compiles for itself.
@@ -28,17 +26,19 @@ def kernel(function: Function) -> Function:
     return cast(Function, dispatcher)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that kernels call."""
     return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a small function that kernels call in their inner loops."""
     return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
-def specialises(generic: Callable[..., Any], owner: type) -> Callable[[Function], Function]:
+def specialises[Function: Callable[..., Any]](
+    generic: Callable[..., Any], owner: type
+) -> Callable[[Function], Function]:
     """Make a function the body of `generic` when the first argument is the named tuple `owner`."""
 
     def register(function: Function) -> Function:

@@ -12,7 +12,7 @@ from gibbsga.compiled.jit import inline
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import draw_index
 
-Noise = NDArray[np.float32]
+type Noise = NDArray[np.float32]
 
 _VALUES = 2**15
 

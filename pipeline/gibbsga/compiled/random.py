@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gibbsga.compiled.bits import scale_down, shift_down, wrapping_add, wrapping_multiply
 from gibbsga.compiled.jit import inline
 
-Indices = NDArray[np.uint32]
+type Indices = NDArray[np.uint32]
 
 _STEP = 0x9E3779B97F4A7C15 - 2**64
 _FIRST_MIXER = 0xBF58476D1CE4E5B9 - 2**64

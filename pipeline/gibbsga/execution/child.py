@@ -38,7 +38,7 @@ _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 class Child:
     """The parent's end. `changed` is called when the child is `ready`, and when it has an `end`."""
 
-    def __init__(self, finish: Finish, changed: Callable[["Child"], None]) -> None:
+    def __init__(self, finish: Finish, changed: Callable[[Child], None]) -> None:
         self.ready, self.end = False, ""
         self._finish, self._changed, self._activity = finish, changed, Activity()
         self._process: subprocess.Popen[bytes] | None = None

@@ -40,7 +40,7 @@ class Activity(NamedTuple):
     steps: int = 0  # changes whenever a task passes a checkpoint
     states: tuple[str, ...] = ()  # what each running task is doing
 
-    def beside(self, other: "Activity") -> "Activity":
+    def beside(self, other: Activity) -> Activity:
         return Activity(self.steps + other.steps, self.states + other.states)
 
 

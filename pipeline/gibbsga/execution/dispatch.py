@@ -22,7 +22,7 @@ class Task(NamedTuple):
     receive: Callable[[Any], None]  # takes the result, in the driver
 
 
-def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None, None, None]:
+def dispatch(workers: Workers, tasks: Iterable[Task]) -> Generator[Task | None]:
     """Yield each task once its result is received, and None at least every 0.2 s meanwhile.
 
     A failing task does not stop the others: the WorkError comes when they have finished.

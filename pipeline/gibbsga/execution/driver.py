@@ -135,7 +135,7 @@ class Driver:
         if self._failures:
             raise WorkError(f"{len(self._failures):,} run(s) failed, such as {self._failures[0]}")
 
-    def _batches(self, stage: "_Stage", job: Job, seconds: Floats) -> Iterator[Task]:
+    def _batches(self, stage: _Stage, job: Job, seconds: Floats) -> Iterator[Task]:
         grid = job.store.grid
         for region in job.store.regions():
             missing = job.missing[region]

@@ -15,14 +15,14 @@ if TYPE_CHECKING:
 
 
 # Takes what is being made, how many are finished, of how many, and the finished share of the cost.
-Progress = Callable[[str, int, int, float], None]
+type Progress = Callable[[str, int, int, float], None]
 
 
 @dataclass(frozen=True)
 class Placement:
     cores: int | None = None
     cluster_file: Path | None = None
-    existing: "distributed.Client | str | None" = None
+    existing: distributed.Client | str | None = None
 
     @property
     def local_cores(self) -> int:
@@ -35,7 +35,7 @@ class Placement:
         """The bytes that this process and its children may use."""
         return granted_memory()
 
-    def prepare(self, results: Path) -> contextlib.AbstractContextManager["Workers"]:
+    def prepare(self, results: Path) -> contextlib.AbstractContextManager[Workers]:
         """Check the choice now. The workers start when the context is entered."""
         if self.cluster_file:
             from gibbsga.execution import job_scripts, jobs

@@ -73,7 +73,7 @@ def _remote_calls() -> tuple[Callable[..., Any], Callable[..., Any]]:
             from gibbsga import version
 
             installed = f"{version.__version__} (source {version.source_digest()})"
-        except (ImportError, AttributeError):
+        except ImportError, AttributeError:
             installed = "missing"
         if installed != expected:
             return False, f"gibbsga is {installed} on worker {worker.name}, but {expected} here"
@@ -256,7 +256,7 @@ def own_client(cluster: Any, **options: Any) -> distributed.Client:
 
 
 @contextlib.contextmanager
-def existing_workers(cluster: "distributed.Client | str") -> Iterator[Workers]:
+def existing_workers(cluster: distributed.Client | str) -> Iterator[Workers]:
     """A caller's client, which stays open, or a new one for a scheduler's address."""
     if not isinstance(cluster, str):
         yield DaskWorkers(cluster, _Owner())

@@ -4,9 +4,7 @@ import contextlib
 import threading
 import weakref
 from collections.abc import Callable, Hashable, Iterator
-from typing import Any, TypeVar
-
-Value = TypeVar("Value")
+from typing import Any
 
 
 class _Slot:
@@ -20,7 +18,7 @@ _slots: weakref.WeakValueDictionary[Hashable, _Slot] = weakref.WeakValueDictiona
 
 
 @contextlib.contextmanager
-def shared(key: Hashable, build: Callable[[], Value]) -> Iterator[Value]:
+def shared[Value](key: Hashable, build: Callable[[], Value]) -> Iterator[Value]:
     """The value is forgotten when its last user leaves, so sharing never costs memory."""
     with _lock:
         slot = _slots.setdefault(key, _Slot())

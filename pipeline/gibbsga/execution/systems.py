@@ -16,7 +16,7 @@ class System:
     explain: tuple[str, ...] = ()  # prints a dead job's "error reason"
     cancel_named: tuple[str, ...] = ()
 
-    def job_in(self, output: str) -> "JobId | None":
+    def job_in(self, output: str) -> JobId | None:
         for pattern in self.submitted:
             if matches := list(re.finditer(pattern, output, re.MULTILINE)):
                 return JobId(matches[-1]["id"], matches[-1].groupdict().get("cluster"))

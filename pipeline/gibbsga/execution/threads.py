@@ -16,7 +16,7 @@ from gibbsga.errors import WorkError
 from gibbsga.execution.cluster import Activity, TaskFailed
 
 # Takes a task's key, and its result or its TaskFailed.
-Finish = Callable[[int, Any], None]
+type Finish = Callable[[int, Any], None]
 
 _PACKAGE = f"{Path(__file__).parent.parent}{os.sep}"
 _COMPILER = f"{os.sep}numba{os.sep}"

@@ -35,7 +35,7 @@ def read_bytes(path: Path, most_megabytes: int) -> bytes:
             while max(stated, contents.tell()) <= most_megabytes * 10**6:
                 if not contents.write(file.read(_BLOCK_BYTES)):
                     return contents.getvalue()
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise InputError(
             f"{path}: is not a whole gzip file; fetch it again, or drop .gz from its name"
         ) from None

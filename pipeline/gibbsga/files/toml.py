@@ -4,15 +4,13 @@ import difflib
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
 from gibbsga.errors import InputError
 from gibbsga.files.text import read_text
-
-Checked = TypeVar("Checked", bound=BaseModel)
 
 _REMEDIES = {
     "model_type": "must be a table; write it under a [heading]",
@@ -73,7 +71,9 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{path}: is not valid TOML: {error}; correct that line") from None
 
 
-def check(model: type[Checked], table: Any, source: str, within: str = "") -> Checked:
+def check[Checked: BaseModel](
+    model: type[Checked], table: Any, source: str, within: str = ""
+) -> Checked:
     """Validate a table that stands at `within` in the file `source`."""
     try:
         return model.model_validate(table)

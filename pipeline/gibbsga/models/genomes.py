@@ -17,7 +17,7 @@ from gibbsga.compiled.lines import LINE, load_line, store_line
 from gibbsga.compiled.memory import aligned_zeros
 from gibbsga.compiled.random import draw_word
 
-Words = NDArray[np.int64]
+type Words = NDArray[np.int64]
 
 
 def blank_genomes(rows: int, n: int) -> Words:

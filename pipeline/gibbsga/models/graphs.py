@@ -8,7 +8,7 @@ from scipy import special
 
 from gibbsga.aliases import Floats
 
-Pairs = tuple[NDArray[np.intp], ...]
+type Pairs = tuple[NDArray[np.intp], ...]
 
 
 def uniforms(random: np.random.PCG64, count: int) -> Floats:

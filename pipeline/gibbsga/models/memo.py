@@ -2,15 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 from gibbsga.models.instance import Instance
 
-Derived = TypeVar("Derived")
 
-
-def per_instance(derive: Callable[[Instance], Derived]) -> Callable[[Instance], Derived]:
+def per_instance[Derived](derive: Callable[[Instance], Derived]) -> Callable[[Instance], Derived]:
     known: WeakKeyDictionary[Instance, Derived] = WeakKeyDictionary()
 
     @functools.wraps(derive)

@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
@@ -21,8 +21,7 @@ if TYPE_CHECKING:
 MOST_MEMBERS = 2**16
 MOST_POPULATION_SPINS = 2**32  # keeps the sum of a population's integer energies in 64 bits
 
-Value = TypeVar("Value")
-Setting = Mapping[str, Any]  # one value for each key
+type Setting = Mapping[str, Any]  # one value for each key
 
 
 def is_list(value: Any) -> bool:
@@ -39,7 +38,7 @@ def ascending(values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 # A key that takes one value, or a list to sweep over.
-Axis = Annotated[
+type Axis[Value] = Annotated[
     tuple[Value, ...],
     BeforeValidator(lambda value: list(value) if is_list(value) else [value]),
     AfterValidator(ascending),
@@ -87,8 +86,8 @@ class Optimiser(Table):
         raise NotImplementedError
 
     def engine(
-        self, instance: "Instance", setting: Setting, recorded: "Words", keep_populations: bool
-    ) -> "Engine":
+        self, instance: Instance, setting: Setting, recorded: Words, keep_populations: bool
+    ) -> Engine:
         raise NotImplementedError
 
     def objection(self, size: Size) -> str | None:

@@ -61,7 +61,8 @@ def _copy_runs(old: RunStore, new: RunStore) -> None:
     places = positions(old.grid, new.grid)
     for region in new.regions():
         block = new.blank_block(region)
-        for overlap in itertools.product(*map(_overlaps, places, old.header.chunks, region)):
+        overlaps = map(_overlaps, places, old.header.chunks, region, strict=True)
+        for overlap in itertools.product(*overlaps):
             corner, sources, targets = zip(*overlap, strict=True)
             source, taken, put = read(corner), np.ix_(*sources), np.ix_(*targets)
             block.done[put], block.values[:, *put] = source.done[taken], source.values[:, *taken]

@@ -19,7 +19,7 @@ from gibbsga.schema import FILLS, Variable
 from gibbsga.store.durable import sync, write_bytes, write_text
 from gibbsga.store.interrupts import uninterrupted
 
-Region = tuple[slice, ...]
+type Region = tuple[slice, ...]
 
 METADATA = "zarr.json"
 CHUNK_NAME = re.compile(r"c(\.\d+)*")
@@ -93,7 +93,7 @@ class Chunks:
                 held = codec.decode(held)
             values = held if self._dtype.hasobject else np.frombuffer(held, self._dtype)
             return np.reshape(values, self.chunks)[_inside(region)].copy()
-        except (FileNotFoundError, NotADirectoryError, ValueError, RuntimeError):
+        except FileNotFoundError, NotADirectoryError, ValueError, RuntimeError:
             return None
 
     def write(self, region: Region, values: Any) -> None:
@@ -153,7 +153,7 @@ def read_metadata(node: Path) -> dict[str, Any]:
     """A group's or an array's zarr.json; empty if it is missing or no JSON object."""
     try:
         return dict(json.loads((node / METADATA).read_bytes()))
-    except (FileNotFoundError, NotADirectoryError, ValueError, TypeError):
+    except FileNotFoundError, NotADirectoryError, ValueError, TypeError:
         return {}
 
 

@@ -51,7 +51,7 @@ def header_fields(path: Path) -> dict[str, Any]:
             "stream": attributes["gibbsga_stream"],
             "format": 1,
         }
-    except (KeyError, TypeError, ValueError, AttributeError):
+    except KeyError, TypeError, ValueError, AttributeError:
         raise InputError(
             f"{path / METADATA}: is damaged, and format 1 keeps no other copy of the sweep's "
             "definition; restore that file, or use another --out"

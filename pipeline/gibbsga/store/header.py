@@ -47,7 +47,7 @@ class Header:
         }
         return attributes | {"gibbsga_digest": _digest(attributes)}
 
-    def with_current_versions(self) -> "Header":
+    def with_current_versions(self) -> Header:
         libraries = {name: importlib.metadata.version(name) for name in _LIBRARIES}
         own = {"gibbsga": __version__, "gibbsga_source": source_digest()}
         current = own | {"python": platform.python_version()} | libraries

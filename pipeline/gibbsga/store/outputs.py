@@ -40,7 +40,7 @@ class Outputs:
         self._marker, self.folder = marker, marker.parent
         try:
             self._digests: dict[str, list[str]] = dict(json.loads(marker.read_bytes()))
-        except (OSError, ValueError, TypeError):
+        except OSError, ValueError, TypeError:
             self._digests = {name: [self._digest(name)] for name in _unlisted(self.folder)}
 
     def write(self, files: Mapping[str, str], in_place_of: str | None = None) -> bool:
@@ -123,7 +123,7 @@ def read_summary(folder: Path) -> dict[str, xr.Dataset]:
     try:
         groups = xr.open_groups(folder / SUMMARY, engine="zarr")
         return {name.strip("/"): group.load() for name, group in sorted(groups.items()) if group}
-    except (OSError, ValueError, RuntimeError, KeyError):
+    except OSError, ValueError, RuntimeError, KeyError:
         raise InputError(
             f"{folder}: holds no readable {SUMMARY}; name a results folder, or make it anew with "
             "`gibbsga reduce`"

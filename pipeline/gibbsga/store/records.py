@@ -19,8 +19,8 @@ from gibbsga.store.runs import RunStore
 from gibbsga.sweep.definition import Mask
 from gibbsga.sweep.record import Record
 
-Place = tuple[int, int]  # model, disorder
-Records = dict[Place, Record]
+type Place = tuple[int, int]  # model, disorder
+type Records = dict[Place, Record]
 
 _CHUNKS_KEPT = 4
 _VIEWS = (*schema.CURVE_VARIABLES, *schema.SPIN_VARIABLES, *schema.INSTANCE_VARIABLES)

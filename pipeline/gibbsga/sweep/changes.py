@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gibbsga.errors import InputError
 from gibbsga.sweep.definition import GA, Frame, Grid, Mask, Sweep
 
-Difference = tuple[str, Any, Any]  # a key, with its stored and its asked value
+type Difference = tuple[str, Any, Any]  # a key, with its stored and its asked value
 
 
 def merge(stored: Mapping[str, Grid], asked: Sweep, source: str) -> dict[str, Grid]:

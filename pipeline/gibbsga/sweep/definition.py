@@ -17,7 +17,7 @@ from gibbsga.sweep.models import Model
 
 GA = "ga"  # the name of the optimiser that the table [ga] defines
 
-Mask = NDArray[np.bool_]
+type Mask = NDArray[np.bool_]
 
 
 class Learning(Table):
@@ -61,7 +61,7 @@ class Frame:
         samples = np.array(list(self.samples.values()))
         return np.arange(samples.max()) < samples[:, None]
 
-    def grid(self, name: str, optimiser: Optimiser) -> "Grid":
+    def grid(self, name: str, optimiser: Optimiser) -> Grid:
         shared = {field.name: getattr(self, field.name) for field in fields(Frame)}
         return Grid(name=name, optimiser=optimiser, **shared)
 
@@ -71,7 +71,7 @@ class Sweep(Frame):
     optimisers: Mapping[str, Optimiser]
 
     @functools.cached_property
-    def grids(self) -> dict[str, "Grid"]:
+    def grids(self) -> dict[str, Grid]:
         return {name: self.grid(name, optimiser) for name, optimiser in self.optimisers.items()}
 
 
@@ -121,7 +121,7 @@ class Grid(Frame):
         """The names of the runs at `places`, which has shape (run, dimension)."""
         flat = np.ravel_multi_index(tuple(places.T), self.shape)
         columns = (column.tolist() for column in np.unravel_index(flat, self.key_shape))
-        return list(map(RunKey, *columns))
+        return list(map(RunKey, *columns, strict=True))
 
     def places(self, keys: Sequence[RunKey]) -> NDArray[np.intp]:
         """The reverse of `keys`."""

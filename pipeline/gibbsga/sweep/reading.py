@@ -16,7 +16,7 @@ from gibbsga.sweep.definition import GA, Learning, Race, Sweep
 from gibbsga.sweep.model_tables import models_under
 from gibbsga.sweep.models import Model
 
-Source = str | os.PathLike[str] | Mapping[str, Any]
+type Source = str | os.PathLike[str] | Mapping[str, Any]
 
 MOST_RUNS = 10**8
 MOST_SETTINGS = 10**5

@@ -17,8 +17,8 @@ from gibbsga.aliases import Checkpoint, Floats
 from gibbsga.models.instance import Instance
 from gibbsga.thermometer.curve import Curve, beta_nodes, bounded_curve
 
-Table = NDArray[Any]  # an axis of length 2 for each spin, up then down, and then any others
-Scope = tuple[int, ...]  # a spin, then its neighbours when it is removed, in order of removal
+type Table = NDArray[Any]  # an axis of length 2 for each spin, up then down, and then any others
+type Scope = tuple[int, ...]  # a spin, then its neighbours when it is removed, in order of removal
 
 _MOST_SPINS = 10_000
 _WIDEST = 20
@@ -121,7 +121,8 @@ def _eliminate(
             field = np.add.outer(field, couplings.get(other, 0) * _SIGNS)
         table = from_energies(np.multiply.outer(-_SIGNS, field))
         for spins, earlier in waiting.pop((site,), {}).items():
-            table += np.expand_dims(earlier, [at for at, s in enumerate(scope) if s not in spins])
+            absent = tuple(at for at, spin in enumerate(scope) if spin not in spins)
+            table += np.expand_dims(earlier, absent)
         tables = waiting[rest[:1]]
         tables[rest] = tables.get(rest, 0) + remove_first(table)
     return waiting[()][()]

@@ -27,9 +27,9 @@ from gibbsga.compiled.noise import draw_start, noise_table
 from gibbsga.models.instance import Instance
 from gibbsga.thermometer.costs import CYCLES_BETWEEN_CHECKS, sweep_cycles
 
-Integers = NDArray[np.int64]
-Singles = NDArray[np.float32]
-Spins = NDArray[np.int8]
+type Integers = NDArray[np.int64]
+type Singles = NDArray[np.float32]
+type Spins = NDArray[np.int8]
 
 # If every spin that may flip did so, sweeps near β = 0 would only turn all spins over.
 _EAGERNESS = 0.875

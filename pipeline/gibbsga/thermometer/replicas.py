@@ -49,7 +49,7 @@ class Rows(NamedTuple):
     busy_beta: float  # a rung at 1/k of this is swept at every kth step only
 
 
-Replicas = Lanes | Rows
+type Replicas = Lanes | Rows
 
 
 def make_replicas(instance: Instance, spins: Spins, repeats: int, rungs: int) -> Replicas:

@@ -24,7 +24,7 @@ _SPINS_AT_ONCE = 2**20
 _ALLOWED_LOSS = special.ndtri(0.975) ** 2 / 2  # of log-likelihood, for independent samples
 _THEORY_COUNTS_AS = 5  # samples, in a variance that few samples would leave uncertain
 
-Bounded = tuple[float, float, float]  # a value, and the ends of its interval
+type Bounded = tuple[float, float, float]  # a value, and the ends of its interval
 
 
 class Readings(NamedTuple):
@@ -108,7 +108,7 @@ def _local(instance: Instance, stabilities: Int32s, counts: Floats, effective: f
         parts = (stabilities[rows] * np.float64(instance.unit) for rows in _blocks(stabilities))
         scores = np.concatenate([_score(part, beta).sum(axis=1) for part in parts])
         curvature = shares @ (_score(x, beta) * _score(x, -beta))
-        measured = counts @ scores**2 / (counts.sum() - 1) / curvature
+        measured = float(counts @ scores**2 / (counts.sum() - 1) / curvature)
     weight = effective / _pooled(measured, 2, effective)
     best = special.log_expit(2 * beta * x)
     return _interval(

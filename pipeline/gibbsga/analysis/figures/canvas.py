@@ -21,7 +21,7 @@ from matplotlib.text import Text
 
 from gibbsga.muting import muted
 
-Style = dict[str, Any]  # keywords of a line
+type Style = dict[str, Any]  # keywords of a line
 
 # Okabe and Ito's palette, without its yellow. Markers repeat what the colours say, for print.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#D55E00", "#56B4E9", "#CC79A7", "#555555")

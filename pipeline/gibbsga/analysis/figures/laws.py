@@ -20,7 +20,7 @@ _STRONG_MUTATION = 2  # n·p_m; the law of the plateau fails well below this
 _WITHOUT_ORDER = ("sk", "regular", "diluted")  # any two spins are as likely to be coupled
 _MUST_BE_OFF = ("h", "elite", "local_search", "p_m_exponent")
 
-Row = Mapping[str, Any]
+type Row = Mapping[str, Any]
 
 
 @functools.cache

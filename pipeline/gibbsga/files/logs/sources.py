@@ -80,7 +80,7 @@ def _rows_look_like_generations(log: Any) -> bool:
     try:
         shared = min(map(len, log))
         values = np.array([row[:shared] for row in log], np.float64)
-    except (TypeError, ValueError):  # each row is read, and judged, by itself
+    except TypeError, ValueError:  # each row is read, and judged, by itself
         return False
     if not (shared and np.isfinite(values).all()):
         return False

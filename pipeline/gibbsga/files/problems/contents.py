@@ -10,7 +10,7 @@ from gibbsga.files.problems.entries import Declaration, Entries
 from gibbsga.files.problems.matrices import market_entries, npy_entries, text_entries
 from gibbsga.files.problems.numbers import read_numbers
 
-Reading = Callable[[], list[Entries]]
+type Reading = Callable[[], list[Entries]]
 
 _REMARK_BYTES = 2**16  # declarations are sought this near to either end of a file
 _BANNER = re.compile(r"^[^\w\n]*+(?<=%)MatrixMarket(.*)", re.IGNORECASE | re.MULTILINE)

@@ -13,7 +13,7 @@ from gibbsga.models.sizes import MOST_EDGES, MOST_SPINS
 
 MOST_DENSE_SPINS = 5_000
 
-Positions = NDArray[np.int32]
+type Positions = NDArray[np.int32]
 
 
 class AmbiguityError(InputError):

@@ -47,7 +47,7 @@ def matrix_entries(matrix: Any, first_label: int = 0) -> Entries:
 def npy_entries(contents: bytes) -> Entries:
     try:
         matrix = np.load(io.BytesIO(contents), allow_pickle=False)
-    except (ValueError, EOFError, MemoryError, OverflowError, SyntaxError, tokenize.TokenError):
+    except ValueError, EOFError, MemoryError, OverflowError, SyntaxError, tokenize.TokenError:
         raise InputError(
             "is cut short or holds Python objects; save a matrix of numbers with numpy.save"
         ) from None

@@ -16,7 +16,7 @@ from gibbsga.models.resolution import check_resolved
 _LARGEST_VALUE = 1e100  # so that squares and sums stay finite
 _SYMMETRY = 1e-12  # a computed matrix may be this far from symmetric
 
-Terms = tuple[Positions, Positions, Floats]  # low ≤ high, and each pair once
+type Terms = tuple[Positions, Positions, Floats]  # low ≤ high, and each pair once
 
 
 @dataclass(frozen=True, eq=False)

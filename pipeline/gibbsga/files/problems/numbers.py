@@ -71,7 +71,7 @@ class Numbers:
                 "correct it, or start it with # if it is a title"
             )
 
-    def rows(self, start: int, stop: int | None = None) -> "Numbers":
+    def rows(self, start: int, stop: int | None = None) -> Numbers:
         widths, begin = self.widths[start:stop], self.widths[:start].sum()
         values = self.values[begin : None if stop is None else begin + widths.sum()]
         return replace(self, values=values, widths=widths, lines=self.lines[start:stop])

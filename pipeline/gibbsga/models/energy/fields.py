@@ -13,7 +13,7 @@ from gibbsga.models.genomes import Words, blank_genomes, pack, spin_at, toggle, 
 from gibbsga.models.instance import Instance
 from gibbsga.models.memo import per_instance
 
-Int32s = NDArray[np.int32]
+type Int32s = NDArray[np.int32]
 
 
 class Graph(NamedTuple):

@@ -44,7 +44,7 @@ class Annealing(Optimiser):
             raise problem("resample needs several walkers; add, say, population = 1000")
         return self
 
-    def betas(self, setting: Setting, generations: "Words") -> Floats:
+    def betas(self, setting: Setting, generations: Words) -> Floats:
         """β in units of 1/E. Generation 0 is random, so its β is 0."""
         t, beta0 = np.maximum(generations, 1).astype(np.float64), setting["beta0"]
         progress = (t - 1) / (self.generations - 1) if self.generations > 1 else t
@@ -70,8 +70,8 @@ class Annealing(Optimiser):
         return (self.most_members + 64) * size.n * (4.2 if size.is_dense else 1.2)
 
     def engine(
-        self, instance: "Instance", setting: Setting, recorded: "Words", keep_populations: bool
-    ) -> "Engine":
+        self, instance: Instance, setting: Setting, recorded: Words, keep_populations: bool
+    ) -> Engine:
         from gibbsga.optimisers.annealing.engine import AnnealingEngine
 
         return AnnealingEngine(

@@ -26,7 +26,7 @@ from gibbsga.models.genomes import Words, words_for
 from gibbsga.models.instance import Instance
 from gibbsga.optimisers.annealing import moves
 
-Bytes = NDArray[np.int8]
+type Bytes = NDArray[np.int8]
 
 
 class LaneWalkers(NamedTuple):

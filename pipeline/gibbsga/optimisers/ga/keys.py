@@ -77,8 +77,8 @@ class Ga(Optimiser):
         return seed_from("run", sample.checksum, *seeded_values(setting, n), *sample[1:])
 
     def engine(
-        self, instance: "Instance", setting: Setting, recorded: "Words", keep_populations: bool
-    ) -> "Engine":
+        self, instance: Instance, setting: Setting, recorded: Words, keep_populations: bool
+    ) -> Engine:
         from gibbsga.optimisers.ga.engine import GaEngine
 
         return GaEngine(instance, parameters(setting, instance.n), recorded, keep_populations)

@@ -16,6 +16,7 @@ import sys
 import sysconfig
 import tokenize
 import types
+from annotationlib import ForwardRef
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -133,7 +134,12 @@ def from_function(function: Callable[..., Any]) -> Pickled:
         def reducer_override(self, value: Any) -> Any:
             if inspect.iscode(value):  # cloudpickle would drop the file's name, which errors give
                 return marshal.loads, (marshal.dumps(value),)
-            return super().reducer_override(value)
+            if isinstance(value, ForwardRef):  # it holds its whole scope
+                return ForwardRef, (value.__forward_arg__,)
+            try:
+                return super().reducer_override(value)
+            except NameError:  # it evaluates annotations, whose names may be for type checkers only
+                return super().reducer_override(_unannotated(value))
 
     payload = io.BytesIO()
     modules: set[types.ModuleType] = set()
@@ -152,6 +158,19 @@ def from_function(function: Callable[..., Any]) -> Pickled:
     finally:
         for module in modules:
             cloudpickle.unregister_pickle_by_value(module)
+
+
+def _unannotated(function: types.FunctionType) -> types.FunctionType:
+    twin = types.FunctionType(
+        function.__code__,
+        function.__globals__,
+        function.__name__,
+        function.__defaults__,
+        function.__closure__,
+        function.__kwdefaults__,
+    )
+    vars(twin).update(vars(function))
+    return twin
 
 
 def _describe(value: Any, modules: set[types.ModuleType], seen: set[int]) -> Iterator[str]:
@@ -194,7 +213,8 @@ def _parts(value: Any, own: bool) -> list[Any]:
         used = [value.__globals__.get(name) for name in sorted(_names(value.__code__))]
         closed = [cell.cell_contents for cell in value.__closure__ or ()]
         return [value.__code__, value.__defaults__, value.__kwdefaults__, *used, *closed]
-    members = getattr(value, "__dict__", {})
+    members = dict(getattr(value, "__dict__", {}))
+    members.pop("__annotate_func__", None)  # it holds the number of a class's first line
     named = [item for name, item in members.items() if callable(item) or not name.startswith("__")]
     return [*wrapped, *named, *getattr(value, "__bases__", [type(value)])]
 

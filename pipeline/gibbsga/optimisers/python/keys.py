@@ -82,8 +82,8 @@ class Python(Optimiser):
         return 2e5 + 30 * _GUESSED_MEMBERS * size.n
 
     def engine(
-        self, instance: "Instance", setting: Setting, recorded: "Words", keep_populations: bool
-    ) -> "Engine":
+        self, instance: Instance, setting: Setting, recorded: Words, keep_populations: bool
+    ) -> Engine:
         from gibbsga.optimisers.python.engine import PythonEngine
 
         cycles = self.cycles(instance.size, setting)

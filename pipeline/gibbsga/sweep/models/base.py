@@ -57,7 +57,7 @@ class AnyModel(Table):
         """
         return {"kind": self.coordinates["kind"]} | self.model_dump()  # kind decides the others
 
-    def regrounded(self, asked: "Model") -> Self:
+    def regrounded(self, asked: Model) -> Self:
         """This stored model, with those keys of `asked` that change no run."""
         return self
 

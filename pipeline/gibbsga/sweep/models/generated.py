@@ -95,7 +95,7 @@ class GeneratedModel(AnyModel):
         own = self.model_dump(include={"j0", "j", "h", "degree"}, exclude_none=True)
         return super().coordinates | own | {"shape": "x".join(map(str, self.shape or ()))}
 
-    def instance(self, root_seed: int, disorder: int) -> "Instance":
+    def instance(self, root_seed: int, disorder: int) -> Instance:
         from gibbsga.models.generators import generate_instance  # SciPy is slow to import
 
         return generate_instance(

@@ -92,7 +92,7 @@ class GivenModel(AnyModel):
             keys[f"energy_scale of disorder {disorder}"] = each.energy_scale
         return keys
 
-    def regrounded(self, asked: "Model") -> Self:
+    def regrounded(self, asked: Model) -> Self:
         assert isinstance(asked, GivenModel), "the kinds have been compared"
         problems = list(self._held)
         for disorder, new in enumerate(asked._held[: len(problems)]):
@@ -124,7 +124,7 @@ class GivenModel(AnyModel):
         energy = given if given < best - slack else best
         return found | {"ground_energy": energy, "ground_given": True}
 
-    def instance(self, root_seed: int, disorder: int) -> "Instance":
+    def instance(self, root_seed: int, disorder: int) -> Instance:
         return self._problem(disorder).instance(self.contents)
 
     def labels(self, disorder: int) -> Sequence[Hashable]:
@@ -145,7 +145,7 @@ class GivenModel(AnyModel):
         if any(map(math.isnan, best)):
             return ""
         totals = [energy * self.size.n for energy in best]
-        shown = ", ".join(map(self._in_own_terms, range(_MOST_SHOWN), totals))
+        shown = ", ".join(map(self._in_own_terms, range(_MOST_SHOWN), totals, strict=False))
         if len(totals) > _MOST_SHOWN:
             shown += f", … (mean of all {len(totals):,}: {statistics.fmean(totals):.8g})"
         return f"best total {'energies' if len(totals) > 1 else 'energy'} {shown}{self._caveat()}"

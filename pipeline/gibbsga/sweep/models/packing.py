@@ -37,7 +37,7 @@ class PackedProblem(Table):
     span: tuple[int, int]  # of its arrays, as an .npz, in the model's contents
 
     @classmethod
-    def append(cls, problem: "Problem", contents: io.BytesIO) -> Self:
+    def append(cls, problem: Problem, contents: io.BytesIO) -> Self:
         """Write the problem's arrays at the end of `contents`."""
         instance, labels, packed = problem.instance, _labels_as_json(problem.labels), io.BytesIO()
         arrays = {name: getattr(instance, name) for name in _ARRAYS}
@@ -51,7 +51,7 @@ class PackedProblem(Table):
             span=(start, start + contents.write(packed.getbuffer())),
         )
 
-    def instance(self, contents: bytes) -> "Instance":
+    def instance(self, contents: bytes) -> Instance:
         from gibbsga.models.instance import Instance  # SciPy is slow to import
 
         with self._open(contents) as arrays:

@@ -63,7 +63,7 @@ class _Source(Table):
             contents=contents.getvalue(),
         )
 
-    def _problems(self, folder: Path) -> Iterator["Problem"]:
+    def _problems(self, folder: Path) -> Iterator[Problem]:
         raise NotImplementedError
 
     def _in_order(self, problems: list[PackedProblem]) -> list[PackedProblem]:
@@ -75,7 +75,7 @@ class FileSource(_Source):
     path: Annotated[tuple[str, ...], BeforeValidator(_listed)]
     layout: Annotated[Layout, AnyCase] | None = None
 
-    def _problems(self, folder: Path) -> Iterator["Problem"]:
+    def _problems(self, folder: Path) -> Iterator[Problem]:
         from gibbsga.files.problems import each_problem, matching_paths  # pandas is slow to import
 
         paths = [path for written in self.path for path in matching_paths(written, folder)]
@@ -99,7 +99,7 @@ class DataSource(_Source):
     kind: Annotated[Literal["data"], AnyCase]
     data: Any
 
-    def _problems(self, folder: Path) -> Iterator["Problem"]:
+    def _problems(self, folder: Path) -> Iterator[Problem]:
         from gibbsga.files.problems import each_problem
 
         items = self.data if isinstance(self.data, list | tuple) else [self.data]
@@ -108,7 +108,7 @@ class DataSource(_Source):
         return each_problem(self.data, self.format, self.maximise, self.energy_scale, None)
 
 
-def _check_member(problem: "Problem", earlier: list[PackedProblem], terms: int) -> None:
+def _check_member(problem: Problem, earlier: list[PackedProblem], terms: int) -> None:
     if earlier and problem.instance.n != earlier[0].size.n:
         raise InputError(
             f"{problem.name} has {problem.instance.n:,} spins, but {earlier[0].name} has "
