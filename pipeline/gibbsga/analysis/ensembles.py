@@ -129,7 +129,9 @@ def ensembles(runs: xr.Dataset, partial: bool) -> Iterator[Ensemble]:
     logged = None
     if "logged" in runs:
         logged = runs["logged"].variable.set_dims(runs["energy_mean"].sizes).to_numpy()
-    curves = runs[[name for name in _CURVES if name in runs]].transpose(*settings, ...)
+    # Each part would read the coordinates again.
+    curves = runs[[name for name in _CURVES if name in runs]].reset_coords(drop=True)
+    curves = curves.transpose(*settings, ...)
     for block in _blocks(runs, settings):
         disorders = np.flatnonzero(exists[block].any(axis=(*range(len(settings)), -1)))
         if not done[block].any():

@@ -1,10 +1,11 @@
 """Zarr arrays whose chunks are checksummed, written durably, and checked one by one."""
 
+import contextlib
 import functools
 import itertools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,13 +89,25 @@ class Chunks:
     def read_intact(self, region: Region) -> NDArray[Any] | None:
         """The chunk, or None if it is missing or fails its checksum."""
         try:
-            held = self.file(region).read_bytes()
-            for codec in reversed(self._codecs):
-                held = codec.decode(held)
-            values = held if self._dtype.hasobject else np.frombuffer(held, self._dtype)
-            return np.reshape(values, self.chunks)[_inside(region)].copy()
+            return self._decode(region)[_inside(region)].copy()
         except FileNotFoundError, NotADirectoryError, ValueError, RuntimeError:
             return None
+
+    def read(self, box: Region) -> NDArray[Any]:
+        """Any box, as Zarr reads it: a missing chunk is blank, and a damaged one is an error."""
+        values = self.blank(box)
+        for pieces in itertools.product(*map(_pieces, box, self.chunks, strict=True)):
+            region, taken, put = zip(*pieces, strict=True)
+            with contextlib.suppress(FileNotFoundError):
+                values[put] = self._decode(region)[taken]
+        return values
+
+    def _decode(self, region: Region) -> NDArray[Any]:
+        held = self.file(region).read_bytes()
+        for codec in reversed(self._codecs):
+            held = codec.decode(held)
+        values = held if self._dtype.hasobject else np.frombuffer(held, self._dtype)
+        return np.reshape(values, self.chunks)
 
     def write(self, region: Region, values: Any) -> None:
         """Replace a whole chunk in one step."""
@@ -106,6 +119,17 @@ class Chunks:
         self.folder.mkdir(parents=True, exist_ok=True)
         write_bytes(self.file(region), bytes(held))
         sync(self.folder)
+
+
+def _pieces(part: slice, step: int) -> Iterator[tuple[slice, slice, slice]]:
+    """Where chunks cut a slice: each piece's place in the array, in its chunk and in the slice."""
+    for corner in range(part.start - part.start % step, part.stop, step):
+        start, stop = max(corner, part.start), min(corner + step, part.stop)
+        yield (
+            slice(start, stop),
+            slice(start - corner, stop - corner),
+            slice(start - part.start, stop - part.start),
+        )
 
 
 def _inside(region: Region) -> tuple[Any, ...]:
