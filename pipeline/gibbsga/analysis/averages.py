@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gibbsga.aliases import Floats
+from gibbsga.aliases import Floats, Mask
 from gibbsga.analysis.ensembles import Ensemble
 from gibbsga.analysis.quantities import COLDEST, from_angle
 from gibbsga.analysis.slopes import LogLog, Timeline
-from gibbsga.analysis.uncertainty import Estimate, Mask, first_true
+from gibbsga.analysis.uncertainty import Estimate, first_true
 
 _FEWEST_SEEDS = 8  # with fewer, one instance's seeds say too little about their variance's error
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from gibbsga.aliases import Floats
+from gibbsga.aliases import Floats, Mask
 from gibbsga.analysis.averages import Averages, as_temperature
 from gibbsga.analysis.plateau import NOTABLE, Plateau
 from gibbsga.analysis.slopes import LogLog, mean_over
-from gibbsga.analysis.uncertainty import Estimate, Mask
+from gibbsga.analysis.uncertainty import Estimate
 from gibbsga.analysis.windows import Span, Window, chosen_span, clear_of_zero, found_span
 
 __all__ = ["VERDICTS", "Window", "fit_cooling"]

@@ -11,9 +11,9 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from gibbsga.aliases import Floats
+from gibbsga.aliases import Floats, Mask
 from gibbsga.analysis.quantities import CONSTANTS, contributions
-from gibbsga.analysis.uncertainty import Mask, Samples
+from gibbsga.analysis.uncertainty import Samples
 from gibbsga.errors import InputError, WorkError
 
 SAMPLE_DIMENSIONS = ("disorder", "seed", "generation")

@@ -2,16 +2,9 @@
 
 import numpy as np
 
-from gibbsga.aliases import Floats
+from gibbsga.aliases import Floats, Mask
 from gibbsga.analysis.slopes import LogLog, Timeline, mean_over
-from gibbsga.analysis.uncertainty import (
-    Mask,
-    Onset,
-    Samples,
-    first_true,
-    student,
-    unbroken_from,
-)
+from gibbsga.analysis.uncertainty import Onset, Samples, first_true, student, unbroken_from
 
 CLEAR = 3  # standard errors by which a difference is taken to be real
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from gibbsga.aliases import Floats
+from gibbsga.aliases import Floats, Mask
 from gibbsga.analysis import traces
 from gibbsga.analysis.averages import Averages, as_temperature
 from gibbsga.analysis.levelling import CLEAR, Levelling
 from gibbsga.analysis.quantities import COLDEST
 from gibbsga.analysis.slopes import LogLog, mean_over
-from gibbsga.analysis.uncertainty import Estimate, Mask, Onset, crossing
+from gibbsga.analysis.uncertainty import Estimate, Onset, crossing
 
 NOTABLE = 0.2  # a rise of β by less than this share is not told from none
 

@@ -5,9 +5,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from gibbsga.aliases import Floats
+from gibbsga.aliases import Floats, Mask
 from gibbsga.analysis.traces import Traces
-from gibbsga.analysis.uncertainty import Mask
 
 # Variables with one value for each run, and what to assume where the runs lack them.
 CONSTANTS = {

@@ -9,8 +9,7 @@ import math
 
 import numpy as np
 
-from gibbsga.aliases import Floats
-from gibbsga.analysis.uncertainty import Mask
+from gibbsga.aliases import Floats, Mask
 
 GRID = np.linspace(-3, 9, 193)  # positions from βE = −2.5 to 1,000
 

@@ -13,9 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from gibbsga.aliases import Floats
-
-type Mask = NDArray[np.bool_]
+from gibbsga.aliases import Floats, Mask
 
 _NUDGE = 2.0**-10
 

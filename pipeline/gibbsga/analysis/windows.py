@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gibbsga.aliases import Mask
 from gibbsga.analysis.averages import Averages
 from gibbsga.analysis.levelling import CLEAR
 from gibbsga.analysis.plateau import Plateau
 from gibbsga.analysis.slopes import mean_over
-from gibbsga.analysis.uncertainty import Mask, Onset, crossing, first_true, unbroken_from
+from gibbsga.analysis.uncertainty import Onset, crossing, first_true, unbroken_from
 
 type Window = tuple[float, float]
 

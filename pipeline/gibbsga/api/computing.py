@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from gibbsga.aliases import Mask
 from gibbsga.execution.placement import Progress
 from gibbsga.store.records import SharedRecords
 from gibbsga.store.runs import RunStore
 from gibbsga.store.updates import Update, mend
-from gibbsga.sweep.definition import Mask
 from gibbsga.version import FORMAT_VERSION
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from gibbsga.aliases import Floats
+from gibbsga.aliases import Floats, Mask
 from gibbsga.errors import WorkError
 from gibbsga.execution import tasks
 from gibbsga.execution.cluster import Workers
@@ -20,7 +20,7 @@ from gibbsga.store.chunks import Region
 from gibbsga.store.interrupts import uninterrupted
 from gibbsga.store.records import SharedRecords
 from gibbsga.store.runs import Block, RunStore
-from gibbsga.sweep.definition import Frame, Mask, RunKey
+from gibbsga.sweep.definition import Frame, RunKey
 from gibbsga.sweep.record import Record
 from gibbsga.sweep.resources import (
     INSTANCE_SECONDS,

@@ -13,10 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gibbsga import schema
+from gibbsga.aliases import Mask
 from gibbsga.store.chunks import Region, same_values
 from gibbsga.store.durable import together
 from gibbsga.store.runs import RunStore
-from gibbsga.sweep.definition import Mask
 from gibbsga.sweep.record import Record
 
 type Place = tuple[int, int]  # model, disorder

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gibbsga import schema
-from gibbsga.aliases import Floats
+from gibbsga.aliases import Floats, Mask
 from gibbsga.store import layout
 from gibbsga.store.chunks import (
     Chunks,
@@ -21,7 +21,6 @@ from gibbsga.store.chunks import (
 )
 from gibbsga.store.durable import together
 from gibbsga.store.header import BACKUP, Header, read_header
-from gibbsga.sweep.definition import Mask
 
 VARIABLES = list(schema.RUN_VARIABLES)
 

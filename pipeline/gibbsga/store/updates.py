@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gibbsga.aliases import Mask
 from gibbsga.errors import InputError
 from gibbsga.store import foreign
 from gibbsga.store.building import build, next_header, swap_in
@@ -17,7 +18,7 @@ from gibbsga.store.lock import is_writable
 from gibbsga.store.runs import RunStore
 from gibbsga.store.swapping import aside, committed, settle
 from gibbsga.sweep.changes import conflict, covered, placed, surplus
-from gibbsga.sweep.definition import Grid, Mask
+from gibbsga.sweep.definition import Grid
 from gibbsga.version import FORMAT_VERSION, STREAM_VERSION
 
 _log = logging.getLogger("gibbsga")

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from gibbsga.aliases import Mask
 from gibbsga.errors import InputError
-from gibbsga.sweep.definition import GA, Frame, Grid, Mask, Sweep
+from gibbsga.sweep.definition import GA, Frame, Grid, Sweep
 
 type Difference = tuple[str, Any, Any]  # a key, with its stored and its asked value
 

@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
+from gibbsga.aliases import Mask
 from gibbsga.files.toml import Real, Table
 from gibbsga.generations import recorded_generations
 from gibbsga.optimisers.keys import Optimiser, Setting, coordinate
 from gibbsga.sweep.models import Model
 
 GA = "ga"  # the name of the optimiser that the table [ga] defines
-
-type Mask = NDArray[np.bool_]
 
 
 class Learning(Table):
